@@ -1,0 +1,3 @@
+from shiftlearn.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""The `shiftlearn` command. Each command imports its own code, so that `--help` is quick."""
+
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+from shiftlearn.errors import ShiftlearnError, unknown
+
+COMMANDS = {
+    "fit": ("train", "Train a method, score it and write a run folder."),
+    "validate": ("train", "Score a checkpoint on the val images."),
+    "test": ("train", "Score a checkpoint on the test and ood images."),
+}
+
+
+def usage() -> str:
+    commands = "\n".join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
+    return (
+        f"usage: shiftlearn COMMAND [options]\n\n{commands}\n\n"
+        "Start with:  shiftlearn fit --model UASD --data Digits\n"
+        "Options:     shiftlearn fit --help, shiftlearn fit --model.help UASD"
+    )
+
+
+def main(args: list[str] | None = None) -> None:
+    args = sys.argv[1:] if args is None else args
+    if not args or args[0] in ("-h", "--help", "--version"):
+        print(version("shiftlearn") if "--version" in args else usage())
+        return
+    try:
+        if args[0] not in COMMANDS:
+            raise unknown("command", args[0], COMMANDS)
+        import_module(f"shiftlearn.cli.{COMMANDS[args[0]][0]}").main(args)
+    except ShiftlearnError as error:
+        print(f"\nerror: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

@@ -1,0 +1,18 @@
+"""Sources, splits, the batch stream and the DataModules."""
+
+from shiftlearn.data.base import Data
+from shiftlearn.data.batch import Batch, Draw, Samples
+from shiftlearn.data.classification import ClassificationData, Digits
+from shiftlearn.data.description import Description, Role, Task
+
+__all__ = [
+    "Batch",
+    "ClassificationData",
+    "Data",
+    "Description",
+    "Digits",
+    "Draw",
+    "Role",
+    "Samples",
+    "Task",
+]

@@ -1,0 +1,189 @@
+"""The DataModule that every task shares: five roles, served from the device."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol, cast
+
+import torch
+from lightning import LightningDataModule
+from lightning.pytorch.utilities import rank_zero_info
+from torch import Tensor
+
+from shiftlearn import ranks
+from shiftlearn.data.batch import Batch, Draw
+from shiftlearn.data.description import ROLES, Description, Role, Shape, Task
+from shiftlearn.data.image_set import ImageSet, Store, settle
+from shiftlearn.data.stream import OrderedPass, TrainingStream
+from shiftlearn.errors import require
+from shiftlearn.settings import Configurable
+
+SCORED: dict[str, tuple[Role, ...]] = {"validate": ("val",), "test": ("test", "ood")}
+FOREIGN = -1
+"""The truth about a pool image that belongs to no class."""
+
+
+class Consumer(Protocol):
+    """All that the data knows about a method."""
+
+    description: Description
+    seed: int
+
+    @property
+    def built(self) -> bool: ...
+    @property
+    def total_steps(self) -> int: ...
+    def streams(self, batch_size: int) -> dict[str, Draw]: ...
+    def check(self, task: Task) -> None: ...
+
+
+@dataclass
+class Roles:
+    """Loaded data."""
+
+    sets: dict[Role, ImageSet]
+    classes: list[str]
+    shape: Shape
+    split: dict[str, Any] = field(default_factory=dict)
+    """Saved with the run, to fill the roles again in the same way."""
+    pool_truth: Tensor | None = None
+    """Each pool image's class or `FOREIGN`, where known. For diagnostics only."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know, for the console and the report."""
+
+
+class Data(Configurable, LightningDataModule):
+    """Subclass and write `load` to add a kind of data.
+
+    Args:
+        batch_size: Labelled images per step, over all devices.
+        eval_batch_size: Images per pass when scoring. By default it follows the image size.
+        flip: Whether views may mirror an image. By default they may, unless every class is
+            named by one character, as digits and letters are.
+    """
+
+    task: ClassVar[Task]
+    roles: Roles
+    description: Description
+
+    def __init__(
+        self, batch_size: int = 32, eval_batch_size: int | None = None, flip: bool | None = None
+    ) -> None:
+        super().__init__()
+        require(batch_size > 0, f"batch_size must be positive, not {batch_size}.")
+        require(eval_batch_size is None or eval_batch_size > 0, "eval_batch_size must be positive.")
+        self.batch_size, self.eval_batch_size, self.flip = batch_size, eval_batch_size, flip
+        self._loaded: set[Role] = set()
+
+    def load(self, wanted: set[Role], needed: set[Role], trained: Description | None) -> Roles:
+        """Read the `wanted` roles that exist, in the classes and shape of `trained` if given.
+
+        A `needed` role that was not supplied may be held out of the labelled images.
+        """
+        raise NotImplementedError
+
+    def setup(self, stage: str = "fit") -> None:
+        needed: set[Role] = {"labelled"} if stage == "fit" else {SCORED[stage][0]}
+        trained = None
+        if self.trainer:
+            self._method.check(self.task)
+            trained = self._method.description if self._method.built else None
+            if stage == "fit":
+                needed |= {draw.role for draw in self._draws().values()}
+        wanted = set(SCORED[stage] if trained and stage != "fit" else ROLES)
+        if not self._serves(wanted, needed, trained):
+            self.roles, self._loaded = self.load(wanted, needed, trained), wanted
+            self.description = self._describe()
+            for note in self.roles.notes:
+                rank_zero_info(note)
+        for role in sorted(needed):
+            require(
+                role in self.roles.sets,
+                f"This run needs {role} images, and the data has none. Give --data.{role}.",
+            )
+        if self.trainer:
+            self._settle()
+
+    def _serves(self, wanted: set[Role], needed: set[Role], trained: Description | None) -> bool:
+        """Whether what an earlier `setup` loaded will do."""
+        if not (wanted <= self._loaded and needed <= set(self.roles.sets)):
+            return False
+        loaded = self.roles.classes, self.roles.shape
+        return trained is None or (trained.classes, trained.shape) == loaded
+
+    def _describe(self) -> Description:
+        sets, classes = self.roles.sets, self.roles.classes
+        glyphs = all(len(name) == 1 for name in classes)
+        return Description(
+            self.task,
+            classes,
+            *self.roles.shape,
+            flip=not glyphs if self.flip is None else self.flip,
+            counts={role: len(sets[role]) for role in ROLES if role in sets},
+            fingerprints={role: sets[role].fingerprint() for role in ROLES if role in sets},
+        )
+
+    def _settle(self) -> None:
+        """Move each array to the device once, however many roles share it."""
+        moved: dict[int, Store] = {}
+
+        def move(store: Store) -> Store:
+            if id(store) not in moved:
+                moved[id(store)] = settle(store, self._device)
+            return moved[id(store)]
+
+        self.roles.sets = {
+            role: replace(
+                images,
+                images=move(images.images),
+                targets=None if images.targets is None else move(images.targets),
+            )
+            for role, images in self.roles.sets.items()
+        }
+
+    @property
+    def _method(self) -> Consumer:
+        assert self.trainer
+        return cast(Consumer, self.trainer.lightning_module)
+
+    @property
+    def _device(self) -> torch.device:
+        return self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+
+    def _draws(self) -> dict[str, Draw]:
+        return self._method.streams(self.batch_size)
+
+    def steps_per_epoch(self) -> int:
+        """The steps in which every stream sees all of its images."""
+        counts = self.description.counts
+        return max(math.ceil(counts[role] / size) for role, size in self._draws().values())
+
+    def train_dataloader(self) -> TrainingStream:
+        trainer, devices = self.trainer, ranks.count()
+        assert trainer
+        streams = {}
+        for name, (role, size) in self._draws().items():
+            if size % devices:
+                size += -size % devices
+                rank_zero_info(f"The {name} batch is rounded up to {size} for {devices} devices.")
+            images = self.roles.sets[role]
+            streams[name] = (images if role == "labelled" else images.without_targets(), size)
+        steps, seed = self._method.total_steps, self._method.seed
+        return TrainingStream(streams, steps, seed, lambda: trainer.global_step, self._device)
+
+    def ordered(self, *roles: Role) -> OrderedPass:
+        """One pass over those of the roles that exist."""
+        pixels = self.roles.shape.height * self.roles.shape.width
+        size = self.eval_batch_size or max(1, min(256, 2**20 // pixels))
+        sets = {role: self.roles.sets[role] for role in roles if role in self.roles.sets}
+        return OrderedPass(sets, size, self._device)
+
+    def val_dataloader(self) -> OrderedPass | list[OrderedPass]:
+        return self.ordered("val") if "val" in self.roles.sets else []
+
+    def test_dataloader(self) -> OrderedPass:
+        return self.ordered(*SCORED["test"])
+
+    def transfer_batch_to_device(
+        self, batch: Batch, device: torch.device, dataloader_idx: int
+    ) -> Batch:
+        return batch  # It was gathered there.

@@ -1,0 +1,50 @@
+"""What a method asks for, and what it is handed at each step."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+from shiftlearn.data.description import Role
+
+
+class Draw(NamedTuple):
+    """`size` images of `role` per step, over all devices. Only `labelled` comes with targets."""
+
+    role: Role
+    size: int
+
+
+@dataclass
+class Samples:
+    images: Tensor
+    """(N, C, H, W), uint8."""
+    index: Tensor
+    """(N,): each image's stable position in its role."""
+    target: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def labels(self) -> Tensor:
+        if self.target is None:
+            raise LookupError("These samples come without labels.")
+        return self.target
+
+
+class Batch:
+    """One `Samples` per stream, as `batch.labelled` or `batch["labelled"]`."""
+
+    def __init__(self, step: int, streams: dict[str, Samples]) -> None:
+        self.step = step
+        self.streams = streams
+
+    def __getitem__(self, name: str) -> Samples:
+        return self.streams[name]
+
+    def __getattr__(self, name: str) -> Samples:
+        try:
+            return vars(self)["streams"][name]
+        except KeyError:
+            raise AttributeError(f"The method's `streams` do not include '{name}'.") from None

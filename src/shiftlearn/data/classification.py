@@ -1,0 +1,271 @@
+"""Images with one label each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from xxhash import xxh3_128_hexdigest
+
+from shiftlearn import seeds
+from shiftlearn.data import locations, splits
+from shiftlearn.data.base import FOREIGN, Data, Roles
+from shiftlearn.data.class_names import relabel, seen_positions
+from shiftlearn.data.description import Description, Role, Shape
+from shiftlearn.data.image_set import ImageSet
+from shiftlearn.data.locations import Location
+from shiftlearn.data.noise import NOISES, noise
+from shiftlearn.data.sources import Source
+from shiftlearn.errors import InputError, require
+from shiftlearn.settings import Settings
+
+_PARTS: dict[Role, str] = {
+    "labelled": "train",
+    "unlabelled": "train",
+    "val": "val",
+    "test": "test",
+    "ood": "test",
+}
+
+
+class ClassificationData(Data):
+    """Fills the five roles from locations, or by carving one labelled set.
+
+    A location is a folder, an `.npz` file, a torch `Dataset` or a name such as `cifar10`.
+    Add `:test` or another part to choose one.
+
+    Args:
+        labelled: Training images with labels. The split settings below carve this set.
+        unlabelled: The pool. It may hold foreign images.
+        val: Labelled images that may pick settings and checkpoints.
+        test: Labelled images that are only scored.
+        ood: Foreign images, for scoring rejection.
+        dataset: Shorthand that fills `labelled`, `val` and `test` from one location's parts.
+        classes: The seen classes, by name or position. The others are foreign.
+        labels_per_class: How many images of each class keep their label. The rest may join the pool.
+        val_per_class: How many images of each class to hold out as `val`.
+        test_per_class: How many images of each class to hold out as `test`.
+        pool_size: The size of the carved pool. By default, as large as `mismatch` allows.
+        mismatch: The foreign share of the carved pool.
+        protocol: `ratio` mixes images, and `class-swap` exchanges whole classes.
+        contaminant: Foreign images in place of unseen classes: a location, `gaussian` or `uniform`.
+        labelled_in_pool: Whether the labelled images may also be in the carved pool.
+        split_seed: Seeds the carving, apart from the run's seed.
+        split: A run's `split.json`, used in place of the split settings.
+        image_size: The working size, as a side or [height, width]. By default, the labelled
+            images' median size, at most 128 a side.
+        channels: 1 or 3. By default, 1 only if the labelled images are greyscale.
+        download_dir: Where named data sets are kept.
+    """
+
+    task = "classification"
+
+    def __init__(
+        self,
+        labelled: Location | None = None,
+        unlabelled: Location | None = None,
+        val: Location | None = None,
+        test: Location | None = None,
+        ood: Location | None = None,
+        dataset: Location | None = None,
+        classes: Sequence[int | str] | None = None,
+        labels_per_class: int | None = None,
+        val_per_class: int = 0,
+        test_per_class: int = 0,
+        pool_size: int | None = None,
+        mismatch: float = 0.0,
+        protocol: splits.Protocol = "ratio",
+        contaminant: Location | None = None,
+        labelled_in_pool: bool = False,
+        split_seed: int = 0,
+        split: str | Path | None = None,
+        image_size: int | tuple[int, int] | None = None,
+        channels: int | None = None,
+        download_dir: str | Path | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.given = dict(zip(_PARTS, (labelled, unlabelled, val, test, ood), strict=True))
+        self.dataset, self.classes, self.contaminant = dataset, classes, contaminant
+        self.saved_split, self.download_dir, self.channels = split, download_dir, channels
+        self.image_size = (image_size, image_size) if isinstance(image_size, int) else image_size
+        self.split = splits.Split(
+            labels_per_class,
+            val_per_class,
+            test_per_class,
+            pool_size,
+            mismatch,
+            protocol,
+            labelled_in_pool,
+            split_seed,
+        )
+        require(labelled is None or dataset is None, "Give `labelled` or `dataset`, not both.")
+        require(channels in (None, 1, 3), f"channels must be 1 or 3, not {channels}.")
+        require(min(self.image_size or [1]) > 0, "image_size must be positive.")
+        require(
+            contaminant is None or mismatch or split or pool_size,
+            "A contaminant needs `mismatch`, its share of the pool.",
+        )
+        require(
+            unlabelled is None or not (mismatch or pool_size or contaminant),
+            "mismatch, pool_size and contaminant carve a pool, so they cannot go with `unlabelled`.",
+        )
+
+    def settings(self) -> Settings:
+        paths = {*_PARTS, "dataset", "contaminant", "split", "download_dir"}
+        settings = super().settings()
+        return settings | {key: locations.absolute(settings[key]) for key in paths & set(settings)}
+
+    def load(self, wanted: set[Role], needed: set[Role], trained: Description | None) -> Roles:
+        places = self._places()
+        # Scoring a trained network on images of their own does not need the training data.
+        if trained and "labelled" not in needed and needed <= set(places) and not self.contaminant:
+            roles = Roles({}, trained.classes, trained.shape)
+        else:
+            roles = self._carve(places, needed, trained)
+        for role, place in places.items():
+            if role in wanted and role != "labelled":
+                self._fill(roles, role, place)
+        return roles
+
+    def _places(self) -> dict[Role, Location]:
+        places = {role: place for role, place in self.given.items() if place is not None}
+        if self.dataset is not None:
+            places["labelled"] = self.dataset
+            carved = {"val": self.split.val_per_class, "test": self.split.test_per_class}
+            for role in ("val", "test"):
+                if role in locations.parts(self.dataset) and not carved[role]:
+                    places.setdefault(role, self.dataset)
+        return places
+
+    def _read(self, place: Location, role: Role) -> Source:
+        labelled = role not in ("unlabelled", "ood")
+        source = locations.read(place, _PARTS[role], labelled, self.download_dir)
+        require(source.labels is not None or not labelled, f"{source.origin} has no labels.")
+        return source
+
+    def _fill(self, roles: Roles, role: Role, place: Location) -> None:
+        """Fill one role from a location of its own."""
+        source = self._read(place, role)
+        if role in ("unlabelled", "ood"):
+            roles.sets[role] = source.load(roles.shape)
+            return
+        chose_classes = self.classes is not None or self.saved_split is not None
+        labels = relabel(source, roles.classes, allow_foreign=chose_classes)
+        images = replace(source.load(roles.shape), targets=torch.from_numpy(labels))
+        roles.sets[role] = images.select(np.flatnonzero(labels != FOREIGN))
+        require(len(roles.sets[role]), f"{source.origin} has no images of the seen classes.")
+        if role == "test" and (labels == FOREIGN).any():
+            roles.sets["ood"] = images.select(np.flatnonzero(labels == FOREIGN)).without_targets()
+
+    def _carve(
+        self, places: dict[Role, Location], needed: set[Role], trained: Description | None
+    ) -> Roles:
+        require("labelled" in places, "There are no labelled images. Give --data.labelled.")
+        source = self._read(places["labelled"], "labelled")
+        assert source.labels is not None
+        shape = trained.shape if trained else self._shape(source)
+        images, contaminant = source.load(shape), self._contaminant(shape, len(source.labels))
+        identity = xxh3_128_hexdigest(source.labels.tobytes() + _names(images, source).encode())
+
+        notes = []
+        if self.saved_split:
+            rows, classes = splits.from_saved(self.saved_split, identity, source.origin)
+        else:
+            seen = seen_positions(source, self.classes)
+            classes = [source.classes[position] for position in seen]
+            pool, strangers = "unlabelled" not in places, contaminant and len(contaminant)
+            try:
+                rows = self.split.carve(
+                    source.labels, source.classes, seen, pool, strangers or None
+                )
+            except InputError as error:
+                raise InputError(f"{source.origin}: {error}") from None
+        if "val" in needed and "labelled" in needed and "val" not in {*rows, *places}:
+            held = splits.hold_out(source.labels[rows["labelled"]], self.split.seed)
+            require(held.any(), "This method needs val images, and no class has a label to spare.")
+            rows["labelled"], rows["val"] = rows["labelled"][~held], rows["labelled"][held]
+            notes.append(f"There is no val role, so {held.sum()} labelled images were held out.")
+        require(
+            trained is None or trained.classes == classes,
+            f"The network has the classes {trained and trained.classes}, and the data {classes}.",
+        )
+
+        labels = relabel(source, classes, allow_foreign=True)
+        images = replace(images, targets=torch.from_numpy(labels))
+        sets = {role: images.select(rows[role]) for role in _PARTS if role in rows}
+        roles = Roles(sets, classes, shape, splits.to_saved(rows, classes, identity), notes=notes)
+        if "ood" in sets:
+            sets["ood"] = sets["ood"].without_targets()
+        if "unlabelled" not in places and {"unlabelled", "contaminant"} & set(rows):
+            self._mix_pool(roles, images, labels, rows, contaminant)
+        return roles
+
+    def _mix_pool(
+        self,
+        roles: Roles,
+        images: ImageSet,
+        labels: np.ndarray,
+        rows: splits.Rows,
+        contaminant: ImageSet | None,
+    ) -> None:
+        own = rows.get("unlabelled", np.empty(0, np.int64))
+        pool, truth = images.select(own).without_targets(), labels[own]
+        if "contaminant" in rows:
+            require(contaminant, "This split was made with a contaminant. Give it again.")
+            assert contaminant
+            parts = pool.copy().images, contaminant.select(rows["contaminant"]).copy().images
+            pool = ImageSet.whole(torch.cat(parts))  # type: ignore[arg-type]
+            truth = np.concatenate([truth, np.full(len(rows["contaminant"]), FOREIGN)])
+            roles.sets = {role: found.copy() for role, found in roles.sets.items()}
+            if len(unused := np.setdiff1d(np.arange(len(contaminant)), rows["contaminant"])):
+                roles.sets.setdefault("ood", contaminant.select(unused[:2000]).copy())
+        # In carving order, an image's index would give its class away.
+        order = seeds.generator("pool order").permutation(len(pool))
+        roles.sets["unlabelled"], roles.pool_truth = pool.select(order), torch.tensor(truth[order])
+
+    def _contaminant(self, shape: Shape, available: int) -> ImageSet | None:
+        if self.contaminant is None:
+            return None
+        if isinstance(self.contaminant, str) and self.contaminant.lower() in NOISES:
+            count = (self.split.pool_size or available) + 2000  # The spare ones become `ood`.
+            return ImageSet.whole(noise(self.contaminant.lower(), count, shape))
+        return self._read(self.contaminant, "unlabelled").load(shape)
+
+    def _shape(self, source: Source) -> Shape:
+        natural = source.natural_shape()
+        height, width = self.image_size or natural[:2]
+        return Shape(height, width, self.channels or natural.channels)
+
+
+def _names(images: ImageSet, source: Source) -> str:
+    """The files' names below the source, which stay the same when the folder is moved."""
+    return ascii([file.removeprefix(source.origin) for file in images.files or []])
+
+
+class Digits(ClassificationData):
+    """scikit-learn's 1,797 digits, which need no download: 0-5 are seen and 6-9 are foreign."""
+
+    def __init__(
+        self,
+        classes: Sequence[int | str] | None = (0, 1, 2, 3, 4, 5),
+        labels_per_class: int | None = 5,
+        val_per_class: int = 10,
+        test_per_class: int = 50,
+        mismatch: float = 0.3,
+        image_size: int | tuple[int, int] | None = 16,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            labelled=None,
+            dataset="digits",
+            classes=classes,
+            labels_per_class=labels_per_class,
+            val_per_class=val_per_class,
+            test_per_class=test_per_class,
+            mismatch=mismatch,
+            image_size=image_size,
+            **kwargs,
+        )

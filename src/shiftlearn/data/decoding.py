@@ -1,0 +1,121 @@
+"""Image files and arrays, as people have them, to uint8 pixels of one shape."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from shiftlearn.data.description import Shape
+from shiftlearn.errors import InputError, require
+
+SUFFIXES = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}  # fmt: skip
+MAX_PIXELS = 150_000_000
+UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+"""What Pillow raises for a damaged or oversized file."""
+_GREY_MODES = {"1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F"}
+_ORIENTATION = 0x0112
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def image_files(folder: Path) -> list[str]:
+    """Every image below the folder, sorted."""
+    files, seen = [], set()
+    for parent, children, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:  # A link back up the tree.
+            children.clear()
+            continue
+        seen.add(real)
+        children[:] = sorted(child for child in children if not is_clutter(child))
+        files += [
+            f"{parent}{os.sep}{name}"
+            for name in names
+            if not is_clutter(name) and name[name.rfind(".") :].lower() in SUFFIXES
+        ]
+    return sorted(files)
+
+
+def open_image(file: str) -> Image.Image:
+    """Read the header only, and refuse an oversized image before decoding it."""
+    image = Image.open(file)
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise InputError(
+            f"{image.width} x {image.height} is past the limit of {MAX_PIXELS:,} pixels"
+        )
+    return image
+
+
+def shape_of(image: Image.Image) -> Shape:
+    turned = image.getexif().get(_ORIENTATION, 1) > 4
+    width, height = image.size[::-1] if turned else image.size
+    return Shape(height, width, 1 if image.mode in _GREY_MODES else 3)
+
+
+def pixels(image: Image.Image, shape: Shape) -> np.ndarray:
+    """(H, W, C) uint8, upright, with transparency on white."""
+    side = max(shape.height, shape.width)
+    image.draft(None, (side, side))  # A large JPEG decodes several times faster at a reduced size.
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode[0] in "IF":
+        image = Image.fromarray(_to_uint8(np.asarray(image), stretch=True))
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("L" if shape.channels == 1 else "RGB")
+    if image.size != (shape.width, shape.height):
+        image = image.resize((shape.width, shape.height), Image.Resampling.BILINEAR, reducing_gap=3)
+    return np.asarray(image).reshape(shape)
+
+
+def _to_uint8(array: np.ndarray, stretch: bool = False) -> np.ndarray:
+    """Floats are 0-1 or 0-255. Deeper integers are scaled by the bits that they use.
+
+    Scanners store 10 or 12 bits in 16, and scaling those by 65535 would leave them black.
+    `stretch` maps any other range onto 0-255 instead of refusing it.
+    """
+    if array.dtype == np.uint8:
+        return array
+    low, high = float(array.min()), float(array.max())
+    require(np.isfinite([low, high]).all(), "it holds NaN or infinite pixels")
+    whole = array.dtype.kind in "iu"
+    if low >= 0 and high <= (65535 if whole else 255):
+        low = 0
+        high = max(255, 2 ** int(high).bit_length() - 1) if high > 1 else 1
+    else:
+        require(stretch, f"its pixels run from {low:g} to {high:g}; give them as 0-1 or 0-255")
+    scale = np.float32(255 / ((high - low) or 1))
+    return ((array.astype(np.float32) - np.float32(low)) * scale).round().astype(np.uint8)
+
+
+def as_images(array: np.ndarray) -> Tensor:
+    """(N, H, W, C) uint8 from (N, H, W), (N, H, W, C) or (N, C, H, W) with 1 or 3 channels."""
+    require(array.size and array.dtype.kind in "biuf", "it holds no numeric images")
+    if array.ndim == 3:
+        array = array[..., None]
+    if array.ndim == 4 and array.shape[3] not in (1, 3) and array.shape[1] in (1, 3):
+        array = array.transpose(0, 2, 3, 1)
+    require(
+        array.ndim == 4 and array.shape[3] in (1, 3),
+        f"its images have shape {array.shape}, not (N, H, W) or (N, H, W, 1 or 3)",
+    )
+    return torch.from_numpy(np.require(_to_uint8(array), requirements="CW"))
+
+
+def conform(images: Tensor, shape: Shape) -> Tensor:
+    """(N, H, W, C) uint8 images in another size or channel count."""
+    if images.shape[1:] == shape:
+        return images
+    conformed = torch.empty(len(images), *shape, dtype=torch.uint8)
+    for part, out in zip(images.split(256), conformed.split(256), strict=True):
+        part = part.float()
+        if part.shape[3] > shape.channels:
+            part = part @ torch.tensor([[0.299], [0.587], [0.114]])
+        part = F.interpolate(part.permute(0, 3, 1, 2), shape[:2], mode="bilinear", antialias=True)
+        out.copy_(part.permute(0, 2, 3, 1).round())
+    return conformed

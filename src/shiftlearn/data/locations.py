@@ -1,0 +1,134 @@
+"""From what the user typed to a source: `folder`, `file.npz`, `cifar10`, each with a `:part`."""
+
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from torch.utils.data import Dataset
+
+from shiftlearn.data import named
+from shiftlearn.data.decoding import image_files, is_clutter
+from shiftlearn.data.sources import Files, Source, from_arrays, from_dataset
+from shiftlearn.errors import InputError, listing, require, unknown
+
+Location = str | os.PathLike | Dataset
+
+_FOLDER_PARTS = {"train", "val", "test"}
+
+
+def parse(location: str | os.PathLike) -> tuple[Path | str, str | None]:
+    """An existing path or a data set's name, and the part that follows it, if any."""
+    text, part = os.fspath(location), None
+    if not Path(text).expanduser().exists() and (match := re.fullmatch(r"(.+):(\w+)", text)):
+        text, part = match.groups()
+    path, name = Path(text).expanduser(), named.canonical(text)
+    if text and path.exists():
+        return path.absolute(), part
+    if name:
+        return name, part
+    if re.fullmatch(r"[\w-]+", text):
+        hint = f"There is no such path, and the known names are {listing(list(named.PARTS))}."
+        raise unknown("folder or data set", text, named.PARTS, hint)
+    raise InputError(f"{text or 'An empty path'} does not exist.")
+
+
+def absolute(location: object) -> object:
+    """The location with its path made absolute, so that a saved run works from any folder."""
+    if not isinstance(location, str):
+        return location
+    try:
+        where, part = parse(location)
+    except InputError:
+        return location
+    return f"{where}:{part}" if part else str(where)
+
+
+def parts(location: Location) -> list[str]:
+    """The parts, such as `train` and `test`, that the location is divided into."""
+    if isinstance(location, Dataset):
+        return []
+    where, part = parse(location)
+    return [] if part else _parts(where)
+
+
+def _parts(where: Path | str) -> list[str]:
+    if isinstance(where, str):
+        return list(named.PARTS[where])
+    if where.is_dir():
+        return list(_part_folders(where))
+    with _archive(where) as archive:
+        return [key.removesuffix("_images") for key in archive if key.endswith("_images")]
+
+
+def _part_folders(folder: Path) -> dict[str, Path]:
+    children = {child.name.lower(): child for child in _subfolders(folder)}
+    return children if "train" in children and _FOLDER_PARTS & set(children) - {"train"} else {}
+
+
+def read(
+    location: Location, part: str, labelled: bool = True, download_dir: str | Path | None = None
+) -> Source:
+    """The source at `location`. `part` is used where it has parts and the user named none."""
+    if isinstance(location, Dataset):
+        return from_dataset(location, labelled)
+    where, chosen = parse(location)
+    if (available := _parts(where)) or chosen:
+        part = chosen or part
+        require(
+            part in available,
+            f"{where} has no part '{part}'. Its parts: {listing(available) or 'none'}.",
+        )
+    if isinstance(where, str):
+        return named.read(where, part, download_dir)
+    if where.is_dir():
+        return _read_folder(_part_folders(where)[part] if available else where, labelled)
+    return _read_npz(where, f"{part}_" if available else "", labelled)
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        return sorted(Path(e.path) for e in entries if e.is_dir() and not is_clutter(e.name))
+
+
+def _read_folder(folder: Path, labelled: bool) -> Source:
+    files = image_files(folder)
+    require(files, f"{folder} holds no images.")
+    if not labelled:
+        return Files(str(folder), None, [], files)
+    tops = [file[len(str(folder)) + 1 :].partition(os.sep) for file in files]
+    loose = [name for name, separator, _ in tops if not separator]
+    require(
+        not loose,
+        f"{folder} needs one subfolder per class, and these images are in none: {listing(loose)}.",
+    )
+    position = {child.name: i for i, child in enumerate(_subfolders(folder))}
+    labels = np.array([position[name] for name, _, _ in tops])
+    return Files(str(folder), labels, list(position), files)
+
+
+@contextmanager
+def _archive(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
+    require(path.suffix.lower() == ".npz", f"{path} is neither a folder nor an .npz file.")
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            yield archive
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+
+
+def _read_npz(path: Path, prefix: str, labelled: bool) -> Source:
+    with _archive(path) as archive:
+        require(
+            f"{prefix}images" in archive,
+            f"{path} has no array 'images' or 'train_images', only {listing(archive.files)}.",
+        )
+        labels = archive.get(f"{prefix}labels") if labelled else None
+        origin = f"{path}:{prefix[:-1]}" if prefix else str(path)
+        return from_arrays(origin, archive[f"{prefix}images"], labels, archive.get("classes"))

@@ -1,0 +1,91 @@
+"""Accuracy, calibration and rejection of foreign images."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torchmetrics.functional.classification import binary_auroc, binary_calibration_error
+
+from shiftlearn import ranks
+from shiftlearn.data import Role, Samples
+from shiftlearn.data.base import Roles
+from shiftlearn.evaluation.scores import Picture, Scores, confusion_matrix
+
+EXAMPLES = 12
+
+
+def doubt(logits: Tensor) -> Tensor:
+    """The log-odds against the top class. It ranks as 1 - max softmax does, but never rounds to 0."""
+    ordered = logits.sort(1, descending=True).values
+    return ordered[:, 1:].logsumexp(1) - ordered[:, 0]
+
+
+def auroc(negative: Tensor, positive: Tensor) -> float:
+    # torchmetrics would squash the scores with a sigmoid, so that large ones tie. Ranks cannot.
+    distinct, rank = torch.cat([negative, positive]).unique(return_inverse=True)
+    truth = torch.arange(len(rank)) >= len(negative)
+    return float(binary_auroc(rank.double() / len(distinct), truth.long()))
+
+
+class ClassificationScorer:
+    def __init__(self, roles: Roles, role: Role) -> None:
+        self.roles, self.role = roles, role
+        self.seen: dict[str, list[Tensor]] = defaultdict(list)
+
+    def update(self, role: str, samples: Samples, logits: Tensor) -> None:
+        target = samples.index if samples.target is None else samples.target
+        columns = samples.index, target, logits.argmax(1), doubt(logits)
+        self.seen[role].append(torch.stack([column.double() for column in columns], 1))
+
+    def _gather(self, role: str) -> tuple[Tensor, Tensor, Tensor]:
+        """The role's targets, predictions and doubts from every rank, in the role's order."""
+        mine = [rows.cpu() for rows in self.seen[role]]
+        rows = torch.cat([rows for theirs in ranks.collect(mine) for rows in theirs])
+        _, target, predicted, doubts = rows[rows[:, 0].argsort()].unbind(1)
+        return target.long(), predicted.long(), doubts
+
+    def compute(self) -> Scores:
+        classes = self.roles.classes
+        truth, predicted, doubts = self._gather(self.role)
+        correct, confidence = predicted == truth, (-doubts).sigmoid()
+        confusion = confusion_matrix(predicted, truth, len(classes))
+        hits = confusion.diagonal().double()
+        recall, precision = hits / confusion.sum(1), hits / confusion.sum(0)
+        calibration = binary_calibration_error(confidence.nan_to_num(), correct.long(), n_bins=15)
+        scores = Scores(
+            {
+                "accuracy": float(hits.sum() / len(truth)),
+                "balanced_accuracy": float(recall.nanmean()),
+                "calibration_error": float(calibration),
+            },
+            {"recall": recall.tolist(), "precision": precision.tolist()},
+            confusion,
+        )
+
+        def answer(i: int) -> str:
+            return f"{classes[predicted[i]]} ({confidence[i]:.0%})"
+
+        order = doubts.argsort(stable=True)
+        scores.galleries["The most confident mistakes"] = self._gallery(
+            self.role, order[~correct[order]], lambda i: f"{answer(i)}, truly {classes[truth[i]]}"
+        )
+        scores.galleries["The least confident right answers"] = self._gallery(
+            self.role, order[correct[order]].flip(0), answer
+        )
+        if self.role == "test" and "ood" in self.roles.sets:
+            _, guessed, foreign = self._gather("ood")
+            scores.metrics["ood_auroc"] = auroc(doubts, foreign)
+            scores.galleries["The foreign images most readily accepted"] = self._gallery(
+                "ood",
+                foreign.argsort(stable=True),
+                lambda i: f"{classes[guessed[i]]} ({(-foreign[i]).sigmoid():.0%})",
+            )
+        return scores
+
+    def _gallery(self, role: Role, order: Tensor, caption: Callable[[int], str]) -> list[Picture]:
+        index, images = order[:EXAMPLES].numpy(), self.roles.sets[role]
+        return [
+            Picture(image, f"{caption(i)}\n{images.name(i)}")
+            for i, image in zip(index, images.take(index).images, strict=True)
+        ]

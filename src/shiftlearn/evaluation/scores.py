@@ -1,0 +1,48 @@
+"""What scoring a role produces, for any task."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from shiftlearn.data import Role, Samples
+from shiftlearn.data.base import Roles
+
+
+class Picture(NamedTuple):
+    image: Tensor
+    """(C, H, W), uint8."""
+    caption: str
+
+
+@dataclass
+class Scores:
+    metrics: dict[str, float]
+    per_class: dict[str, list[float]]
+    """One value per class, NaN where it is undefined."""
+    confusion: Tensor
+    """Counts, with the truth in rows."""
+    galleries: dict[str, list[Picture]] = field(default_factory=dict)
+
+    def flat(self, role: str, classes: list[str]) -> dict[str, float]:
+        per_class = {
+            f"{metric}/{name}": value
+            for metric, values in self.per_class.items()
+            for name, value in zip(classes, values, strict=True)
+            if value == value
+        }
+        return {f"{role}/{key}": value for key, value in (self.metrics | per_class).items()}
+
+
+class Scorer(Protocol):
+    """Sees each image once, on one of the ranks. `compute` is a collective."""
+
+    def __init__(self, roles: Roles, role: Role) -> None: ...
+    def update(self, role: str, samples: Samples, logits: Tensor) -> None: ...
+    def compute(self) -> Scores: ...
+
+
+def confusion_matrix(predicted: Tensor, truth: Tensor, classes: int) -> Tensor:
+    cells = truth.flatten().long() * classes + predicted.flatten()
+    return torch.bincount(cells, minlength=classes**2).view(classes, classes)

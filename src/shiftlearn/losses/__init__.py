@@ -1,0 +1,19 @@
+"""Pure tensor functions and schedules. Classes are always on dimension 1."""
+
+from shiftlearn.losses.functions import (
+    cross_entropy,
+    entropy,
+    soft_cross_entropy,
+    squared_difference,
+    weighted_mean,
+)
+from shiftlearn.losses.schedules import ramp
+
+__all__ = [
+    "cross_entropy",
+    "entropy",
+    "ramp",
+    "soft_cross_entropy",
+    "squared_difference",
+    "weighted_mean",
+]

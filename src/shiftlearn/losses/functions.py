@@ -1,0 +1,32 @@
+"""Loss terms for logits of shape (N, C) or (N, C, H, W)."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from shiftlearn import ranks
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """-log p[label], per sample."""
+    return F.cross_entropy(logits, labels, reduction="none")
+
+
+def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """-sum_c target_c log p_c, per sample."""
+    return -(targets * logits.log_softmax(1)).sum(1)
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """-sum_c p_c log p_c, per sample."""
+    return soft_cross_entropy(logits, logits.softmax(1))
+
+
+def squared_difference(p: Tensor, q: Tensor) -> Tensor:
+    """mean_c (p_c - q_c)^2, per sample."""
+    return (p - q).square().mean(1)
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """sum(w v) / sum(w), or 0 without weight. Under DDP, sum(w) is the whole batch's."""
+    total = ranks.mean(weights.sum(dtype=values.dtype))
+    return (weights * values).sum() / total.where(total > 0, 1)

@@ -1,0 +1,45 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from shiftlearn.data import Batch
+from shiftlearn.losses import ramp, squared_difference
+from shiftlearn.methods.base import Method
+
+
+class PiModel(Method):
+    """Two noisy passes over each image should agree.
+
+        loss = CE(y, p) + weight ramp(t) mean_{L, U} mean_c (p_c - p'_c)^2
+
+    The passes share their flip, and neither is detached.
+
+    Laine and Aila, "Temporal Ensembling for Semi-Supervised Learning", ICLR 2017.
+    Departure: a batch has a fixed number of labelled images and CE is their mean, so `weight`
+    is the paper's w_max, without its factor M / N.
+
+    Args:
+        weight: The consistency term's weight after the ramp.
+        ramp_up: The ramp's length, as a share of the run.
+    """
+
+    def __init__(self, weight: float = 30.0, ramp_up: float = 80 / 300, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.weight, self.ramp_up = weight, ramp_up
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        streams = [
+            (samples, self.mirror(samples)) for samples in (batch.labelled, batch.unlabelled)
+        ]
+        first, second = (
+            self(torch.cat([self.weak(samples, mirror) for samples, mirror in streams]))
+            for _ in range(2)
+        )
+        labelled = len(batch.labelled)
+        self.observe(batch.unlabelled, first[labelled:])
+        consistency = squared_difference(first.softmax(1), second.softmax(1)).mean()
+        return {
+            "supervised": self.supervised(batch, first[:labelled]),
+            "consistency": self.weight * ramp(self.progress, self.ramp_up) * consistency,
+        }

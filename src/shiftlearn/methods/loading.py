@@ -1,0 +1,74 @@
+"""A trained method from a checkpoint. Names in the file resolve to built-ins only."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shiftlearn.data import Description
+from shiftlearn.errors import InputError, require
+from shiftlearn.methods.base import Method
+from shiftlearn.networks import is_built_in
+from shiftlearn.settings import Settings, class_name, names_a_class
+from shiftlearn.training import record
+
+T = TypeVar("T")
+
+
+def built_ins(base: type[T]) -> dict[str, type[T]]:
+    """shiftlearn's own subclasses of `base`, by name."""
+    found = {}
+    for child in base.__subclasses__():
+        if child.__module__.startswith("shiftlearn."):
+            found |= {child.__name__: child} | built_ins(child)
+    return found
+
+
+def saved_class(spec: Settings, base: type[T], flag: str) -> type[T]:
+    name = spec["class_path"]
+    if name not in (known := built_ins(base)):
+        raise InputError(
+            f"The checkpoint was made with {name}, and a checkpoint may not import code. "
+            f"If you trust that class, name it: {flag} {name}"
+        )
+    return known[name]
+
+
+def saved_arguments(spec: Settings, cls: type[Method], given: Settings) -> Settings:
+    """The saved arguments that the caller did not give, with groups such as `views` merged."""
+    name = spec["class_path"]
+    require(
+        name.rpartition(".")[2] == cls.__name__,
+        f"The checkpoint holds a {name}, not a {class_name(cls)}.",
+    )
+    arguments = {}
+    for key, value in spec["init_args"].items():
+        if key in given:
+            if isinstance(value, dict) and isinstance(given[key], dict):
+                merged = value | given[key]
+                arguments |= {} if names_a_class(merged) else {key: merged}
+            continue
+        foreign = key == "network" and isinstance(value, str) and not is_built_in(value)
+        require(
+            not (foreign or names_a_class(value)),
+            f"The checkpoint's {key} is {value}, and a checkpoint may not import code. "
+            f"If you trust it, give it again: --model.{key}, or {key}= in Python.",
+        )
+        arguments[key] = value
+    return arguments
+
+
+def load(path: str | Path, method: type[Method] | None = None, **overrides: Any) -> Method:
+    """The method in a checkpoint or run folder, on the CPU and in evaluation mode.
+
+    Args:
+        path: The checkpoint, or its run's folder.
+        method: The method's class, if it is your own.
+        overrides: Arguments that replace the saved ones, such as your own `network`.
+    """
+    checkpoint = record.read(path)
+    saved = record.of(checkpoint)
+    spec = saved["config"]["model"]
+    method = method or saved_class(spec, Method, "method =")
+    loaded = method(**overrides | saved_arguments(spec, method, overrides))
+    loaded.build_for(Description(**saved["data"]), fresh=False)
+    loaded.load_state_dict(checkpoint["state_dict"])
+    return loaded.eval()

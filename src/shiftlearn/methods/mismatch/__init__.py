@@ -1,0 +1,1 @@
+"""Methods made for a pool with foreign images."""

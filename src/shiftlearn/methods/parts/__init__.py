@@ -1,0 +1,1 @@
+"""State and terms that several methods share."""

@@ -1,0 +1,40 @@
+"""A moving average of a network's weights."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+
+def _tensors(network: nn.Module) -> list[Tensor]:
+    return [t for t in (*network.parameters(), *network.buffers()) if t.is_floating_point()]
+
+
+class MovingAverage(nn.Module):
+    """average <- d average + (1 - d) live, for weights and batch-norm statistics alike.
+
+    d is at most (1 + t) / (10 + t) after t steps, so that short runs forget the initial weights.
+    """
+
+    def __init__(self, network: nn.Module, decay: float) -> None:
+        super().__init__()
+        frozen = {id(p): p for p in network.parameters() if not p.requires_grad}
+        self.network = deepcopy(network, memo=frozen).requires_grad_(False)  # It shares those.
+        self.decay = decay
+        self._pairs: list[tuple[Tensor, Tensor]] = []
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network(images)
+
+    @torch.no_grad()
+    def update(self, live: nn.Module, step: int) -> None:
+        if not self._pairs:  # Walking the modules takes longer than the update.
+            pairs = zip(_tensors(self.network), _tensors(live), strict=True)
+            self._pairs = [(average, new) for average, new in pairs if average is not new]
+        averages, news = map(list, zip(*self._pairs, strict=True))
+        get_ema_multi_avg_fn(min(self.decay, (1 + step) / (10 + step)))(averages, news, step)
+
+    def restart(self) -> None:
+        """Call after a move to another device, which replaces the buffers."""
+        self._pairs = []

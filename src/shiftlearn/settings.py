@@ -1,0 +1,75 @@
+"""An object's constructor arguments as plain values, for config files and checkpoints."""
+
+import dataclasses
+import inspect
+import os
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from jsonargparse import ArgumentParser
+
+Settings = dict[str, Any]
+
+
+class Configurable:
+    """Remembers its constructor's arguments, so that a subclass has nothing to call."""
+
+    _arguments: tuple[tuple[Any, ...], Settings]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        object.__setattr__(self, "_arguments", (args, kwargs))
+        return self
+
+    def settings(self) -> Settings:
+        """Every argument, defaults included, so that a later change of default alters no run."""
+        args, kwargs = self._arguments
+        names = list(inspect.signature(type(self).__init__).parameters)[1:]
+        return plain(defaults(type(self)) | dict(zip(names, args, strict=False)) | kwargs)
+
+    def replace(self, **changes: Any) -> Self:
+        """A new object from the same arguments, but for `changes`."""
+        args, kwargs = self._arguments
+        return type(self)(*args, **(kwargs | changes))
+
+    def spec(self) -> Settings:
+        """The object as LightningCLI writes it."""
+        return {"class_path": class_name(type(self)), "init_args": self.settings()}
+
+
+@cache
+def defaults(cls: type) -> Settings:
+    parser = ArgumentParser()
+    parser.add_class_arguments(cls, fail_untyped=False)
+    return parser.get_defaults(skip_validation=True).as_dict()
+
+
+def class_name(cls: type) -> str:
+    """A built-in's bare name, which survives a move of its file, or else the import path."""
+    if cls.__module__.startswith("shiftlearn."):
+        return cls.__name__
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def plain(value: Any) -> Any:
+    """`value` in YAML's types. Any other object leaves only its class's name."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return [plain(item) for item in value]
+    if dataclasses.is_dataclass(value) and type(value).__module__.startswith("shiftlearn."):
+        return plain({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+    return {"class_path": class_name(value if isinstance(value, type) else type(value))}
+
+
+def names_a_class(value: Any) -> bool:
+    if isinstance(value, dict):
+        return "class_path" in value or any(map(names_a_class, value.values()))
+    return isinstance(value, list) and any(map(names_a_class, value))

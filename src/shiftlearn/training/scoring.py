@@ -1,0 +1,68 @@
+"""Feeds a scorer, in Lightning's evaluation loops and at the end of `fit`."""
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from lightning import Callback, Trainer
+from torch import Tensor
+
+from shiftlearn import ranks
+from shiftlearn.data import Batch, Role, Task
+from shiftlearn.evaluation.classification import ClassificationScorer
+from shiftlearn.evaluation.scores import Scorer, Scores
+from shiftlearn.training.checkpoints import HEADLINE
+
+if TYPE_CHECKING:
+    from shiftlearn.methods import Method
+
+SCORERS: dict[Task, type[Scorer]] = {"classification": ClassificationScorer}
+
+
+class Scoring(Callback):
+    def __init__(self) -> None:
+        self.latest: dict[Role, Scores] = {}
+
+    def score(self, method: "Method", role: Role) -> Scores:
+        """Score the role outside Lightning's loops."""
+        self._start(method, role)
+        was_training = method.training
+        with torch.no_grad():
+            method.eval()
+            for batch in method.data.ordered(*(("test", "ood") if role == "test" else (role,))):
+                self._update(method.test_step(batch), batch)
+        method.train(was_training)
+        return self._scorer.compute()
+
+    def _start(self, method: "Method", role: Role) -> None:
+        ranks.adopt_first(method.buffers())  # Batch-norm statistics differ by rank.
+        self._scorer = SCORERS[method.description.task](method.data.roles, role)
+
+    def _update(self, logits: dict[str, Tensor], batch: Batch) -> None:
+        for role, samples in batch.streams.items():
+            self._scorer.update(role, samples, logits[role])
+
+    def _end(self, method: "Method", role: Role) -> None:
+        self.latest[role] = self._scorer.compute()
+        for name, value in self.latest[role].metrics.items():
+            headline = name == HEADLINE[method.description.task]
+            # Every rank holds the same value; `max` only keeps Lightning from warning.
+            method.log(f"{role}/{name}", value, prog_bar=headline, sync_dist=True, reduce_fx="max")
+
+    def on_validation_epoch_start(self, trainer: Trainer, method: "Method") -> None:
+        self._start(method, "val")
+
+    def on_test_epoch_start(self, trainer: Trainer, method: "Method") -> None:
+        self._start(method, "test")
+
+    def on_validation_batch_end(
+        self, trainer: Trainer, method: "Method", outputs: dict[str, Tensor], batch: Batch, *_: Any
+    ) -> None:
+        self._update(outputs, batch)
+
+    on_test_batch_end = on_validation_batch_end
+
+    def on_validation_epoch_end(self, trainer: Trainer, method: "Method") -> None:
+        self._end(method, "val")
+
+    def on_test_epoch_end(self, trainer: Trainer, method: "Method") -> None:
+        self._end(method, "test")

@@ -1,0 +1,65 @@
+"""Affine warps, one matrix per image."""
+
+from functools import lru_cache
+
+import torch
+from kornia.geometry.transform import remap
+from torch import Tensor
+
+GREY = 0.5
+
+
+def uniform(count: int, bound: float) -> Tensor:
+    """Draws from U(-bound, bound), on the host."""
+    return torch.empty(count).uniform_(-bound, bound)
+
+
+def send(parameters: Tensor, images: Tensor) -> Tensor:
+    return parameters.to(images.device, non_blocking=True)
+
+
+def matrices(a: Tensor, b: Tensor, x: Tensor, c: Tensor, d: Tensor, y: Tensor) -> Tensor:
+    """(N, 2, 3) from the entries of [[a, b, x], [c, d, y]]."""
+    return torch.stack([a, b, x, c, d, y], 1).view(-1, 2, 3)
+
+
+@lru_cache(maxsize=16)
+def _pixel_centres(height: int, width: int, device: torch.device) -> Tensor:
+    """(3, H W): each pixel's (x, y, 1), measured from the middle of the image."""
+    y = torch.arange(height, device=device) - (height - 1) / 2
+    x = torch.arange(width, device=device) - (width - 1) / 2
+    x, y = torch.meshgrid(x, y, indexing="xy")
+    return torch.stack([x, y, torch.ones_like(x)]).view(3, -1)
+
+
+def warp(
+    images: Tensor,
+    sources: Tensor,
+    padding: str,
+    size: tuple[int, int] | None = None,
+    mode: str = "bilinear",
+) -> Tensor:
+    """Resample each image. `sources` (N, 2, 3) maps an output pixel to the place it is read from.
+
+    Both are measured in pixels from the middle. This skips the matrix inverse of `warp_affine`.
+    """
+    height, width = images.shape[2:]
+    size = size or (height, width)
+    to_unit = torch.tensor([[2 / max(1, width - 1)], [2 / max(1, height - 1)]])
+    places = send(sources * to_unit, images) @ _pixel_centres(*size, images.device)
+    x, y = places.view(-1, 2, *size).unbind(1)
+    return remap(images, x, y, mode, padding, align_corners=True, normalized_coordinates=True)
+
+
+def cutout(images: Tensor, largest: float) -> Tensor:
+    """Grey out one box per image, whose sides are up to `largest` of the image's."""
+    count, _, height, width = images.shape
+    x, y, half = send(torch.rand(3, count, 1), images)
+    half = half * (largest / 2)
+
+    def within(centre: Tensor, length: int) -> Tensor:
+        places = (torch.arange(length, device=images.device) + 0.5) / length
+        return (places - centre).abs() < half
+
+    box = within(y, height)[:, None, :, None] & within(x, width)[:, None, None, :]
+    return images.masked_fill(box, GREY)
