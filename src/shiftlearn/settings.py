@@ -25,8 +25,9 @@ class Configurable:
     def settings(self) -> Settings:
         """Every argument, defaults included, so that a later change of default alters no run."""
         args, kwargs = self._arguments
-        names = list(inspect.signature(type(self).__init__).parameters)[1:]
-        return plain(defaults(type(self)) | dict(zip(names, args, strict=False)) | kwargs)
+        cls: Any = type(self)
+        names = list(inspect.signature(cls.__init__).parameters)[1:]
+        return plain(defaults(cls) | dict(zip(names, args, strict=False)) | kwargs)
 
     def replace(self, **changes: Any) -> Self:
         """A new object from the same arguments, but for `changes`."""

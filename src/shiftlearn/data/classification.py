@@ -44,7 +44,7 @@ class ClassificationData(Data):
         ood: Foreign images, for scoring rejection.
         dataset: Shorthand that fills `labelled`, `val` and `test` from one location's parts.
         classes: The seen classes, by name or position. The others are foreign.
-        labels_per_class: How many images of each class keep their label. The rest may join the pool.
+        labels_per_class: How many images of each class keep their label. The rest may be pooled.
         val_per_class: How many images of each class to hold out as `val`.
         test_per_class: How many images of each class to hold out as `test`.
         pool_size: The size of the carved pool. By default, as large as `mismatch` allows.
@@ -110,7 +110,7 @@ class ClassificationData(Data):
         )
         require(
             unlabelled is None or not (mismatch or pool_size or contaminant),
-            "mismatch, pool_size and contaminant carve a pool, so they cannot go with `unlabelled`.",
+            "mismatch, pool_size and contaminant carve a pool. They cannot go with `unlabelled`.",
         )
 
     def settings(self) -> Settings:

@@ -1,6 +1,8 @@
 """Image files and arrays, as people have them, to uint8 pixels of one shape."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from torch import Tensor
 from shiftlearn.data.description import Shape
 from shiftlearn.errors import InputError, require
 
-SUFFIXES = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}  # fmt: skip
+SUFFIXES = set(".bmp .gif .jfif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split())
 MAX_PIXELS = 150_000_000
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 """What Pillow raises for a damaged or oversized file."""
@@ -41,19 +43,27 @@ def image_files(folder: Path) -> list[str]:
     return sorted(files)
 
 
-def open_image(file: str) -> Image.Image:
+@contextmanager
+def open_image(file: str) -> Iterator[Image.Image]:
     """Read the header only, and refuse an oversized image before decoding it."""
-    image = Image.open(file)
-    if image.width * image.height > MAX_PIXELS:
-        image.close()
-        raise InputError(
-            f"{image.width} x {image.height} is past the limit of {MAX_PIXELS:,} pixels"
+    # Given a path instead, Pillow maps the file and scrambles a rotated TIFF.
+    with open(file, "rb") as stream:  # noqa: PTH123
+        try:
+            image = Image.open(stream)
+        except Image.UnidentifiedImageError:
+            raise InputError("it is not an image, or its header is damaged") from None
+        require(
+            image.width * image.height <= MAX_PIXELS,
+            f"{image.width} x {image.height} is past the limit of {MAX_PIXELS:,} pixels",
         )
-    return image
+        yield image
 
 
 def shape_of(image: Image.Image) -> Shape:
-    turned = image.getexif().get(_ORIENTATION, 1) > 4
+    # Pillow turns a TIFF's size by itself. A PNG's `getexif` would decode the whole image.
+    turned = (
+        image.format != "TIFF" and "exif" in image.info and image.getexif().get(_ORIENTATION, 1) > 4
+    )
     width, height = image.size[::-1] if turned else image.size
     return Shape(height, width, 1 if image.mode in _GREY_MODES else 3)
 
@@ -104,7 +114,7 @@ def as_images(array: np.ndarray) -> Tensor:
         array.ndim == 4 and array.shape[3] in (1, 3),
         f"its images have shape {array.shape}, not (N, H, W) or (N, H, W, 1 or 3)",
     )
-    return torch.from_numpy(np.require(_to_uint8(array), requirements="CW"))
+    return torch.from_numpy(np.require(_to_uint8(array), requirements=["C", "W"]))
 
 
 def conform(images: Tensor, shape: Shape) -> Tensor:

@@ -105,7 +105,7 @@ class ImageSet:
         """A hash of the pixels and targets, in order."""
         digest = xxh3_128()
         for samples in self.sample(len(self)):
-            digest.update(samples.images.permute(0, 2, 3, 1).contiguous().numpy())
+            digest.update(samples.images.permute(0, 2, 3, 1).contiguous().numpy().data)
             if samples.target is not None:
-                digest.update(samples.target.contiguous().numpy())
+                digest.update(samples.target.contiguous().numpy().data)
         return digest.hexdigest()

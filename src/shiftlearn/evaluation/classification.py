@@ -16,7 +16,7 @@ EXAMPLES = 12
 
 
 def doubt(logits: Tensor) -> Tensor:
-    """The log-odds against the top class. It ranks as 1 - max softmax does, but never rounds to 0."""
+    """The log-odds against the top class. It ranks like 1 - max softmax, but never rounds to 0."""
     ordered = logits.sort(1, descending=True).values
     return ordered[:, 1:].logsumexp(1) - ordered[:, 0]
 

@@ -121,7 +121,7 @@ class Method(TrainingModule):
         return F.cross_entropy(logits, batch.labelled.labels)
 
     def observe(self, pool: Samples, scores: Tensor, weight: Tensor | None = None) -> None:
-        """Report the pool's pseudo-labels (the top of `scores`) and weights, for the diagnostics."""
+        """Report the pool's pseudo-labels (the top of `scores`) and weights to the diagnostics."""
         label = scores.argmax(1)
         weight = torch.ones_like(label) if weight is None else weight.detach()
         self.opinion = Opinion(pool.index, label, weight)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 def built_ins(base: type[T]) -> dict[str, type[T]]:
     """shiftlearn's own subclasses of `base`, by name."""
-    found = {}
+    found: dict[str, type[T]] = {}
     for child in base.__subclasses__():
         if child.__module__.startswith("shiftlearn."):
             found |= {child.__name__: child} | built_ins(child)
@@ -39,7 +39,7 @@ def saved_arguments(spec: Settings, cls: type[Method], given: Settings) -> Setti
         name.rpartition(".")[2] == cls.__name__,
         f"The checkpoint holds a {name}, not a {class_name(cls)}.",
     )
-    arguments = {}
+    arguments: Settings = {}
     for key, value in spec["init_args"].items():
         if key in given:
             if isinstance(value, dict) and isinstance(given[key], dict):

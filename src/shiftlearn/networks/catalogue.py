@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_hook
 
 from shiftlearn.data import Description
 from shiftlearn.errors import InputError, require, unknown
@@ -68,7 +69,7 @@ class Architecture:
             raise InputError(f"Cannot build the network {self.name}: {error}") from None
         network = Network(normalise or normaliser(self.normalisation, data.shape), body, self.noise)
         self._try(network, data)
-        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return network.to(memory_format=torch.channels_last)
 
     @property
     def name(self) -> str:
@@ -87,8 +88,10 @@ class Architecture:
             num_classes=len(data.classes),
             in_chans=3 if pretrained else data.channels,
         )
-        config = timm.get_pretrained_cfg(name)
-        sized = {"img_size": (data.height, data.width)} if config.fixed_input_size else {}
+        config: Any = timm.get_pretrained_cfg(name)
+        sized: dict[str, Any] = (
+            {"img_size": (data.height, data.width)} if config.fixed_input_size else {}
+        )
         body = create(**(sized | self.arguments))
         # Three means also turn a grey image into the colour one that the weights expect.
         return body, Fixed(config.mean, config.std) if pretrained else None
@@ -98,7 +101,7 @@ class Architecture:
         images = torch.zeros(2, data.channels, data.height, data.width)
         modes = {module: module.training for module in network.modules()}
         try:
-            with torch.no_grad():
+            with torch.no_grad(), register_module_forward_hook(_avoid_lone_column_stride):
                 logits: Tensor = network.cpu().eval()(images)
         except (RuntimeError, ValueError, AssertionError, AttributeError) as error:
             raise InputError(
@@ -112,6 +115,17 @@ class Architecture:
             f"The network {self.name} gives {tuple(logits.shape[1:])} outputs per image, and the "
             f"data has {len(data.classes)} classes.",
         )
+
+
+def _avoid_lone_column_stride(layer: nn.Module, inputs: tuple[Tensor, ...], _: object) -> None:
+    """oneDNN's bf16 weight gradient is garbage for a strided convolution over a single column.
+
+    Deep networks reach one on small images. Where it fits just once, its stride changes nothing.
+    """
+    if isinstance(layer, nn.Conv2d) and inputs[0].shape[3] == 1:
+        padding = layer.padding[1]
+        if isinstance(padding, int) and 2 * padding + 1 == layer.kernel_size[1]:
+            layer.stride = (layer.stride[0], 1)
 
 
 def _construct(factory: Factory, data: Description, arguments: dict[str, Any]) -> nn.Module:

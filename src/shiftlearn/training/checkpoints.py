@@ -71,8 +71,7 @@ class Checkpoints(Checkpoint):
         if received and step < method.total_steps:
             method.print(
                 f"\nStopped by {signal.Signals(received).name} at step {step}. To continue:\n"
-                f"  shiftlearn fit --ckpt_path {method.run_folder / 'last.ckpt'}",
-                flush=True,
+                f"  shiftlearn fit --ckpt_path {method.run_folder / 'last.ckpt'}"
             )
             raise SystemExit(128 + received)
 

@@ -178,7 +178,7 @@ class TrainingModule(Configurable, LightningModule):
             self._check_same_images(trained)
             require(
                 step < self.total_steps,
-                f"This run has finished its {step} steps. Score it with `test`, or raise max_steps.",
+                f"This run has finished its {step} steps. Use `test`, or raise max_steps.",
             )
         data = self.data.description
         require(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 KEY = "shiftlearn"
 FORMAT = 1
-_PACKAGES = ("shiftlearn", "torch", "lightning", "torchmetrics", "torchvision", "kornia", "timm", "numpy", "pillow")  # fmt: skip
+_PACKAGES = "shiftlearn torch lightning torchmetrics torchvision kornia timm numpy pillow".split()
 
 
 @cache

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class History(CSVLogger):
     """`metrics.csv`, whose rows also go into the checkpoints and the report."""
 
-    def __init__(self, folder: Path, rows: list[dict[str, float]]) -> None:
+    def __init__(self, folder: Path, rows: list[dict[str, Any]]) -> None:
         super().__init__(folder, name="", version="")
         _ = self.experiment  # Opened later, it would warn that the folder is not empty.
         for row in rows:
@@ -38,7 +38,9 @@ class History(CSVLogger):
         self.rows = rows
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
-        row = {key: float(value) for key, value in metrics.items() if key != "epoch"}
+        row: dict[str, Any] = {
+            key: float(value) for key, value in metrics.items() if key != "epoch"
+        }
         self.rows.append(row | {"step": step or 0})
         super().log_metrics(row, step)
 

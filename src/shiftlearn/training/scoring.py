@@ -59,7 +59,8 @@ class Scoring(Callback):
     ) -> None:
         self._update(outputs, batch)
 
-    on_test_batch_end = on_validation_batch_end
+    def on_test_batch_end(self, *args: Any) -> None:
+        self.on_validation_batch_end(*args)
 
     def on_validation_epoch_end(self, trainer: Trainer, method: "Method") -> None:
         self._end(method, "val")

@@ -15,7 +15,7 @@ class StopRequests:
         self.received = 0
         self._previous: dict[int, Any] = {}
         # A group on the host, so that agreeing never waits for a GPU.
-        self._group = dist.new_group(backend="gloo") if ranks.count() > 1 else None
+        self._group: Any = dist.new_group(backend="gloo") if ranks.count() > 1 else None
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 self._previous[number] = signal.signal(number, self._note)

@@ -39,7 +39,8 @@ class StepLog(Callback):
 
         if trainer.global_step >= method.total_steps:
             trainer.should_stop = True  # Lightning's own Trainer does not know the default length.
-        if trainer.should_stop or trainer.global_step % (trainer.log_every_n_steps or 50) == 0:
+        every = trainer.log_every_n_steps or 50  # type: ignore[attr-defined]
+        if trainer.should_stop or trainer.global_step % every == 0:
             self._log(method)
 
     def _log(self, method: "Method") -> None:

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -95,7 +95,7 @@ class D3SL(Method):
         theta = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
         scratch = {name: buffer.clone() for name, buffer in self.network.named_buffers()}
 
-        def run(weights: dict[str, Tensor], *inputs: Tensor) -> list[Tensor]:
+        def run(weights: Mapping[str, Tensor], *inputs: Tensor) -> list[Tensor]:
             self.reseed("look ahead")  # Both modes must see the same dropout.
             return [functional_call(self.network, (weights, scratch), x) for x in inputs]
 
@@ -131,7 +131,7 @@ class D3SL(Method):
 
 
 def gradients(
-    outputs: list[Tensor], weights: dict[str, Tensor], slopes: Sequence[Tensor] | None = None
+    outputs: list[Tensor], weights: Mapping[str, Tensor], slopes: Sequence[Tensor] | None = None
 ) -> dict[str, Tensor]:
     """Averaged over the ranks, so that every rank looks ahead to the same weights."""
     found = torch.autograd.grad(outputs, list(weights.values()), slopes, materialize_grads=True)

@@ -24,7 +24,7 @@ class UASD(Method):
     AAAI 2020. As in the authors' code, tau is refreshed at every step instead of every epoch.
 
     Args:
-        weight: The distillation term's weight after the ramp.
+        weight: The distillation term's weight after the ramp. The paper's long runs use 1.
         warm_up: The share of the run without that term.
         ramp_up: The ramp's length, as a share of the run.
         val_batch_size: `val` images per step.
@@ -32,7 +32,7 @@ class UASD(Method):
 
     def __init__(
         self,
-        weight: float = 1.0,
+        weight: float = 4.0,
         warm_up: float = 0.2,
         ramp_up: float = 0.4,
         val_batch_size: int = 10,

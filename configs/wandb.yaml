@@ -1,0 +1,6 @@
+# Add `-c configs/wandb.yaml` to log to Weights & Biases as well.
+trainer:
+  logger:
+    class_path: lightning.pytorch.loggers.WandbLogger
+    init_args:
+      project: shiftlearn

@@ -1,0 +1,72 @@
+import pytest
+import torch
+from helpers import everything, fit, tiny_data
+from torch import nn
+
+from shiftlearn import D3SL, Description, Supervised
+from shiftlearn.errors import InputError
+
+CIFAR = Description("classification", list("abcdefghij"), 32, 32, 3, True, {}, {})
+
+
+def build(network, **settings):
+    method = Supervised(network=network, **settings)
+    method.build_for(CIFAR)
+    return method.network
+
+
+@pytest.mark.parametrize(
+    ("name", "millions", "features"),
+    [
+        ("wrn-28-2", 1.47, 128),
+        ("cnn-13", 3.12, 128),
+        ("small-cnn", 0.16, 128),
+        ("resnet18", 11.18, 512),
+    ],
+)
+def test_sizes(name, millions, features):
+    network = build(name)
+    assert round(sum(p.numel() for p in network.parameters()) / 1e6, 2) == millions
+    logits, found = network.with_features(torch.rand(2, 3, 32, 32))
+    assert found.shape == (2, features)
+    torch.testing.assert_close(network.head(found), logits)
+
+
+def test_a_transformer_takes_the_datas_size_even_through_d3sl():
+    method = fit(D3SL(network="test_vit", network_args={"patch_size": 4}), steps=2)
+    assert method.network.body.patch_embed.img_size == (16, 16)
+
+
+@pytest.mark.parametrize(
+    ("network", "message"),
+    [
+        ("small_cn", "Did you mean small-cnn"),
+        ("wrn-27-2", "depth is 10, 16"),
+        ("no_such.Module", "Cannot import"),
+        (nn.Sequential(nn.Flatten(), nn.Linear(3072, 7)), "data has 10 classes"),
+        (nn.Linear(5, 10), "cannot turn images of 32 x 32 x 3"),
+    ],
+)
+def test_unusable_networks(network, message):
+    with pytest.raises(InputError, match=message):
+        build(network)
+
+
+def test_zca_whitens_the_training_images():
+    data = tiny_data(image_size=4, pool_size=600, test_per_class=1)
+    method = fit(Supervised(normalisation="zca", ema_decay=0.9), data, steps=1)
+    images = torch.cat([everything(data.roles.sets[r]).images for r in ("labelled", "unlabelled")])
+    white = method.average.network.normalise(images / 255).flatten(1)
+    torch.testing.assert_close(white.T.cov(), torch.eye(16), atol=0.1, rtol=0)
+
+
+def test_bf16_gradients_are_right_when_a_network_outlasts_the_image():
+    method = Supervised(network_args={"dropout": 0})
+    method.build_for(Description("classification", ["a", "b"], 4, 4, 1, True, {}, {}))
+    images, gradients = torch.rand(32, 1, 4, 4), []
+    kernel = method.network.body[6].weight
+    for half in (False, *[True] * 5):
+        with torch.autocast("cpu", enabled=half):
+            gradients += torch.autograd.grad(method.eval()(images).square().sum(), kernel)
+    assert all(not gradient[:, :, :, 0].any() for gradient in gradients), "it only meets padding"
+    assert (gradients[-1] - gradients[0]).norm() < 0.3 * gradients[0].norm()
