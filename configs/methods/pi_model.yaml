@@ -3,6 +3,7 @@ model:
   class_path: PiModel
   init_args:
     weight: 100
+    ramp_up: 0.2667
     unlabelled_ratio: 11.5
     network: cnn-13
     normalisation: zca

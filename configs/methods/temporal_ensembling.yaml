@@ -4,6 +4,7 @@ model:
   init_args:
     weight: 30
     decay: 0.6
+    ramp_up: 0.2667
     unlabelled_ratio: 11.5
     network: cnn-13
     normalisation: zca

@@ -54,7 +54,7 @@ class Method(TrainingModule):
         views: Views = Views(),  # noqa: B008  It is frozen.
         unlabelled_ratio: float = 4.0,
         optimizer: OptimizerName = "adamw",
-        lr: float = 0.003,
+        lr: float = 0.006,
         momentum: float = 0.9,
         weight_decay: float = 0.05,
         schedule: Schedule = "cosine",

@@ -24,7 +24,7 @@ class PiModel(Method):
         ramp_up: The ramp's length, as a share of the run.
     """
 
-    def __init__(self, weight: float = 30.0, ramp_up: float = 80 / 300, **kwargs: Any) -> None:
+    def __init__(self, weight: float = 30.0, ramp_up: float = 0.5, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.weight, self.ramp_up = weight, ramp_up
 

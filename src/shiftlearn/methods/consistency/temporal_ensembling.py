@@ -28,7 +28,7 @@ class TemporalEnsembling(Method):
     """
 
     def __init__(
-        self, weight: float = 30.0, ramp_up: float = 80 / 300, decay: float = 0.6, **kwargs: Any
+        self, weight: float = 30.0, ramp_up: float = 0.5, decay: float = 0.6, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.weight, self.ramp_up, self.decay = weight, ramp_up, decay

@@ -38,6 +38,8 @@ class D3SL(Method):
         meta_lr: Adam's rate for the weighting network.
     """
 
+    default_steps = 1000
+
     def __init__(
         self,
         weight: float = 20.0,
@@ -97,7 +99,7 @@ class D3SL(Method):
 
         def run(weights: Mapping[str, Tensor], *inputs: Tensor) -> list[Tensor]:
             self.reseed("look ahead")  # Both modes must see the same dropout.
-            return [functional_call(self.network, (weights, scratch), x) for x in inputs]
+            return [functional_call(self.network, {**weights, **scratch}, x) for x in inputs]
 
         first, second = logits = run(theta, *views)
         inner = self.inner(batch, first, second, self.weigh(first[n:].softmax(1)))
