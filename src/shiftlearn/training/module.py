@@ -110,7 +110,8 @@ class TrainingModule(Configurable, LightningModule):
     def build_for(self, description: Description, fresh: bool = True) -> None:
         """Make the networks and state. Unless `fresh`, a checkpoint is about to fill them."""
         self.description, self.fresh, self.seed = description, fresh, seeds.run_seed()
-        with torch.random.fork_rng(devices=[]):
+        # On the host, the same seed gives the same weights whichever device trains them.
+        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
             seeds.reseed(torch.device("cpu"), self.seed, "initial weights")
             try:
                 self.build()
