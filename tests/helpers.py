@@ -26,9 +26,17 @@ DATA = {
         "Digits",
         {"batch_size": 8, "pool_size": 40, "test_per_class": 9, "eval_batch_size": 20},
     ),
+    "segmentation": (
+        "Scenes",
+        {"batch_size": 2, "count": 20, "image_size": 32, "eval_batch_size": 2},
+    ),
 }
-MODEL = {"classification": {}}
-EAGER = {"FixMatch": {"threshold": 0.2}}
+MODEL = {"classification": {}, "segmentation": {"network_args": {"width": 4, "depth": 2}}}
+EAGER = {
+    "CyCADA": {"translator_width": 4, "translator_blocks": 1, "identity_weight": 0.5, "gate": 0.01},
+    "FixMatch": {"threshold": 0.2},
+    "MinEnt": {"entropy_range": 0.3, "prior_weight": 0.1},
+}
 """Settings under which a few steps reach every term of the loss."""
 
 

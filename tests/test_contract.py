@@ -27,7 +27,7 @@ def test_a_resumed_run_equals_an_unbroken_one(name, task):
         method = tiny_method(name, task, ema_decay=0.9)
         return fit(method, tiny_data(task), 10, precision="32-true", **options)
 
-    stops = (3, 7)
+    stops = (1, 4, 7, 9)  # One within each of CyCADA's stages, or at its start.
     unbroken = run(callbacks=[SaveAt(step, f"{step}.ckpt") for step in stops])
     for step in stops:
         resumed = run(ckpt_path=f"{step}.ckpt")

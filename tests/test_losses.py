@@ -43,7 +43,7 @@ def step(method, *passes, progress=1.0):
         method.build_for(TWO_CLASSES)
     logits = [torch.tensor([[p, 1 - p] for p in ps]).log().requires_grad_() for ps in passes]
     queue = iter(logits)
-    method.forward = lambda images: next(queue) + 0
+    method.levels = lambda images: [next(queue) + 0]
     method.progress = progress
     terms = method.losses(BATCH)
     sum(terms.values()).backward()
@@ -96,7 +96,9 @@ def test_d3sl_inner_loss():
     first, second = (
         torch.tensor([[p, 1 - p] for p in ps]).log() for ps in ([0.8, 0.6, 0.5], [0.1, 0.9, 0.4])
     )
-    terms = D3SL(weight=20, ramp_up=0).inner(BATCH, first, second, torch.tensor([0.2, 0.6]))
+    method = D3SL(weight=20, ramp_up=0)
+    method.build_for(TWO_CLASSES)
+    terms = method.inner(BATCH, first, second, torch.tensor([0.2, 0.6]))
     assert terms["supervised"] == approx(-math.log(0.8))
     assert terms["consistency"] == approx(20 * (0.2 * 0.3**2 + 0.6 * 0.1**2) / 0.8, rel=1e-5)
 

@@ -160,7 +160,7 @@ def _check_name(section: str, name: str) -> None:
 
 def main(args: list[str]) -> None:
     sys.path.append(str(Path.cwd()))  # The user's own classes, as `python -m` would find them.
-    warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's use of torch, not the user's.
+    warnings.filterwarnings("ignore", ".*(LeafSpec|jit.script)")  # The libraries' own deprecations.
     warnings.filterwarnings("ignore", ".*smaller than the logging interval")  # The last step logs.
     for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.rank_zero"):
         logging.getLogger(name).addFilter(lambda entry: not entry.getMessage().startswith(CHATTER))

@@ -4,6 +4,8 @@ from shiftlearn.data.base import Data
 from shiftlearn.data.batch import Batch, Draw, Samples
 from shiftlearn.data.classification import ClassificationData, Digits
 from shiftlearn.data.description import Description, Role, Task
+from shiftlearn.data.scenes import Scenes
+from shiftlearn.data.segmentation import SegmentationData
 
 __all__ = [
     "Batch",
@@ -14,5 +16,7 @@ __all__ = [
     "Draw",
     "Role",
     "Samples",
+    "Scenes",
+    "SegmentationData",
     "Task",
 ]

@@ -57,8 +57,8 @@ class Data(Configurable, LightningDataModule):
     Args:
         batch_size: Labelled images per step, over all devices.
         eval_batch_size: Images per pass when scoring. By default it follows the image size.
-        flip: Whether views may mirror an image. By default they may, unless every class is
-            named by one character, as digits and letters are.
+        flip: Whether views may mirror an image. By default they may, unless a classifier's
+            classes are all named by one character, as digits and letters are.
     """
 
     task: ClassVar[Task]
@@ -112,7 +112,7 @@ class Data(Configurable, LightningDataModule):
 
     def _describe(self) -> Description:
         sets, classes = self.roles.sets, self.roles.classes
-        glyphs = all(len(name) == 1 for name in classes)
+        glyphs = self.task == "classification" and all(len(name) == 1 for name in classes)
         return Description(
             self.task,
             classes,
@@ -152,6 +152,13 @@ class Data(Configurable, LightningDataModule):
     def _draws(self) -> dict[str, Draw]:
         return self._method.streams(self.batch_size)
 
+    def class_counts(self) -> Tensor:
+        """Labels per class in the labelled set. Of a segmenter's masks, up to 500 are counted."""
+        images, classes = self.roles.sets["labelled"], len(self.roles.classes)
+        chunks = images.sample(len(images) if self.task == "classification" else 500)
+        counts = [s.labels.flatten().bincount(minlength=classes)[:classes] for s in chunks]
+        return torch.stack(counts).sum(0).double()
+
     def steps_per_epoch(self) -> int:
         """The steps in which every stream sees all of its images."""
         counts = self.description.counts
@@ -173,7 +180,8 @@ class Data(Configurable, LightningDataModule):
     def ordered(self, *roles: Role) -> OrderedPass:
         """One pass over those of the roles that exist."""
         pixels = self.roles.shape.height * self.roles.shape.width
-        size = self.eval_batch_size or max(1, min(256, 2**20 // pixels))
+        room = 2**20 if self.task == "classification" else 2**18
+        size = self.eval_batch_size or max(1, min(256, room // pixels))
         sets = {role: self.roles.sets[role] for role in roles if role in self.roles.sets}
         return OrderedPass(sets, size, self._device)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from shiftlearn.data.description import Role
@@ -18,13 +19,20 @@ class Draw(NamedTuple):
 @dataclass
 class Samples:
     images: Tensor
-    """(N, C, H, W), uint8."""
+    """(N, C, H, W): uint8, or floats in [0, 1] once framed for segmentation."""
     index: Tensor
     """(N,): each image's stable position in its role."""
     target: Tensor | None = None
+    inside: Tensor | None = None
+    """(N, H, W): which pixels of a frame lie within the image."""
 
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def valid(self) -> Tensor:
+        """Which predictions count: one boolean per image, or per pixel in segmentation."""
+        return torch.ones_like(self.index, dtype=torch.bool) if self.inside is None else self.inside
 
     @property
     def labels(self) -> Tensor:

@@ -14,6 +14,7 @@ from xxhash import xxh3_64_hexdigest
 
 from shiftlearn.data.decoding import UNREADABLE
 from shiftlearn.data.image_set import OnDisk
+from shiftlearn.errors import require
 
 VERSION = 1
 """Raise it when decoding changes, so that old arrays are not used."""
@@ -51,6 +52,13 @@ def decode_once(
             path.with_suffix(".json").write_text(json.dumps(list(failures.items())))
             partial.replace(path)  # Only a whole array ever has the final name.
         return OnDisk(path), dict(json.loads(path.with_suffix(".json").read_text()))
+
+
+def raise_unreadable(
+    origin: str, files: Sequence[str], failures: dict[int, str], kind: str
+) -> None:
+    lines = "".join(f"\n  {files[row]}: {cause}" for row, cause in failures.items())
+    require(not failures, f"{origin} has {len(failures)} unusable {kind}(s):{lines}")
 
 
 def _stamp(file: str) -> tuple[int, ...] | None:

@@ -13,7 +13,7 @@ from shiftlearn import seeds
 from shiftlearn.data import locations, splits
 from shiftlearn.data.base import FOREIGN, Data, Roles
 from shiftlearn.data.class_names import relabel, seen_positions
-from shiftlearn.data.description import Description, Role, Shape
+from shiftlearn.data.description import Description, Role, Shape, Size, as_size
 from shiftlearn.data.image_set import ImageSet
 from shiftlearn.data.locations import Location
 from shiftlearn.data.noise import NOISES, noise
@@ -21,6 +21,7 @@ from shiftlearn.data.sources import Source
 from shiftlearn.errors import InputError, require
 from shiftlearn.settings import Settings
 
+MAX_DEFAULT_SIDE = 128
 _PARTS: dict[Role, str] = {
     "labelled": "train",
     "unlabelled": "train",
@@ -81,7 +82,7 @@ class ClassificationData(Data):
         labelled_in_pool: bool = False,
         split_seed: int = 0,
         split: str | Path | None = None,
-        image_size: int | tuple[int, int] | None = None,
+        image_size: Size | None = None,
         channels: int | None = None,
         download_dir: str | Path | None = None,
         **kwargs: Any,
@@ -90,7 +91,7 @@ class ClassificationData(Data):
         self.given = dict(zip(_PARTS, (labelled, unlabelled, val, test, ood), strict=True))
         self.dataset, self.classes, self.contaminant = dataset, classes, contaminant
         self.saved_split, self.download_dir, self.channels = split, download_dir, channels
-        self.image_size = (image_size, image_size) if isinstance(image_size, int) else image_size
+        self.image_size = as_size(image_size)
         self.split = splits.Split(
             labels_per_class,
             val_per_class,
@@ -103,7 +104,6 @@ class ClassificationData(Data):
         )
         require(labelled is None or dataset is None, "Give `labelled` or `dataset`, not both.")
         require(channels in (None, 1, 3), f"channels must be 1 or 3, not {channels}.")
-        require(min(self.image_size or [1]) > 0, "image_size must be positive.")
         require(
             contaminant is None or mismatch or split or pool_size,
             "A contaminant needs `mismatch`, its share of the pool.",
@@ -166,7 +166,11 @@ class ClassificationData(Data):
         require("labelled" in places, "There are no labelled images. Give --data.labelled.")
         source = self._read(places["labelled"], "labelled")
         assert source.labels is not None
-        shape = trained.shape if trained else self._shape(source)
+        shape = (
+            trained.shape
+            if trained
+            else source.working_shape(self.image_size, self.channels, MAX_DEFAULT_SIDE)
+        )
         images, contaminant = source.load(shape), self._contaminant(shape, len(source.labels))
         identity = xxh3_128_hexdigest(source.labels.tobytes() + _names(images, source).encode())
 
@@ -234,11 +238,6 @@ class ClassificationData(Data):
             return ImageSet.whole(noise(self.contaminant.lower(), count, shape))
         return self._read(self.contaminant, "unlabelled").load(shape)
 
-    def _shape(self, source: Source) -> Shape:
-        natural = source.natural_shape()
-        height, width = self.image_size or natural[:2]
-        return Shape(height, width, self.channels or natural.channels)
-
 
 def _names(images: ImageSet, source: Source) -> str:
     """The files' names below the source, which stay the same when the folder is moved."""
@@ -255,7 +254,7 @@ class Digits(ClassificationData):
         val_per_class: int = 10,
         test_per_class: int = 50,
         mismatch: float = 0.3,
-        image_size: int | tuple[int, int] | None = 16,
+        image_size: Size | None = 16,
         **kwargs: Any,
     ) -> None:
         super().__init__(

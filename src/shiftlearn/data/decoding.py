@@ -26,6 +26,11 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
+def subfolders(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        return sorted(Path(e.path) for e in entries if e.is_dir() and not is_clutter(e.name))
+
+
 def image_files(folder: Path) -> list[str]:
     """Every image below the folder, sorted."""
     files, seen = [], set()

@@ -3,10 +3,24 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from shiftlearn.errors import require
+
 Task = Literal["classification", "segmentation"]
 Role = Literal["labelled", "unlabelled", "val", "test", "ood"]
 
 ROLES: tuple[Role, ...] = ("labelled", "unlabelled", "val", "test", "ood")
+
+
+Size = int | tuple[int, int]
+
+
+def as_size(size: Size | None) -> tuple[int, int] | None:
+    """(height, width)."""
+    if size is None:
+        return None
+    height, width = (size, size) if isinstance(size, int) else size
+    require(min(height, width) > 1, f"An image size needs at least 2 pixels a side, not {size}.")
+    return height, width
 
 
 class Shape(NamedTuple):

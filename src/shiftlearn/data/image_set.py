@@ -1,6 +1,6 @@
 """The images of one role: rows of a uint8 array that other roles may share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -59,6 +59,8 @@ class ImageSet:
     """The rows that belong to this set."""
     files: Sequence[str] | None = None
     """One per row of `images`, where they came from files."""
+    full_mask: Callable[[int], Tensor] | None = None
+    """Reads a row's mask at its own resolution."""
 
     @classmethod
     def whole(
@@ -73,7 +75,7 @@ class ImageSet:
         return replace(self, rows=self.rows[index])
 
     def without_targets(self) -> "ImageSet":
-        return replace(self, targets=None)
+        return replace(self, targets=None, full_mask=None)
 
     def copy(self) -> "ImageSet":
         """The same images in an array of their own, so that the shared one can be freed."""

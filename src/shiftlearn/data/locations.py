@@ -12,7 +12,7 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from shiftlearn.data import named
-from shiftlearn.data.decoding import image_files, is_clutter
+from shiftlearn.data.decoding import image_files, subfolders
 from shiftlearn.data.sources import Files, Source, from_arrays, from_dataset
 from shiftlearn.errors import InputError, listing, require, unknown
 
@@ -66,7 +66,7 @@ def _parts(where: Path | str) -> list[str]:
 
 
 def _part_folders(folder: Path) -> dict[str, Path]:
-    children = {child.name.lower(): child for child in _subfolders(folder)}
+    children = {child.name.lower(): child for child in subfolders(folder)}
     return children if "train" in children and _FOLDER_PARTS & set(children) - {"train"} else {}
 
 
@@ -77,22 +77,30 @@ def read(
     if isinstance(location, Dataset):
         return from_dataset(location, labelled)
     where, chosen = parse(location)
-    if (available := _parts(where)) or chosen:
-        part = chosen or part
-        require(
-            part in available,
-            f"{where} has no part '{part}'. Its parts: {listing(available) or 'none'}.",
-        )
+    if isinstance(where, Path) and where.is_dir():
+        return _read_folder(folder_part(where, chosen, part), labelled)
+    part = _choose(where, _parts(where), chosen, part)
     if isinstance(where, str):
         return named.read(where, part, download_dir)
-    if where.is_dir():
-        return _read_folder(_part_folders(where)[part] if available else where, labelled)
-    return _read_npz(where, f"{part}_" if available else "", labelled)
+    return _read_npz(where, part and f"{part}_", labelled)
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    with os.scandir(folder) as entries:
-        return sorted(Path(e.path) for e in entries if e.is_dir() and not is_clutter(e.name))
+def folder_part(folder: Path, chosen: str | None, default: str) -> Path:
+    """The folder's `train`, `val` or `test`, if it is divided in that way."""
+    available = _part_folders(folder) if folder.is_dir() else {}
+    part = _choose(folder, list(available), chosen, default)
+    return available[part] if part else folder
+
+
+def _choose(where: Path | str, available: list[str], chosen: str | None, default: str) -> str:
+    if not (available or chosen):
+        return ""
+    part = chosen or default
+    require(
+        part in available,
+        f"{where} has no part '{part}'. Its parts: {listing(available) or 'none'}.",
+    )
+    return part
 
 
 def _read_folder(folder: Path, labelled: bool) -> Source:
@@ -106,7 +114,7 @@ def _read_folder(folder: Path, labelled: bool) -> Source:
         not loose,
         f"{folder} needs one subfolder per class, and these images are in none: {listing(loose)}.",
     )
-    position = {child.name: i for i, child in enumerate(_subfolders(folder))}
+    position = {child.name: i for i, child in enumerate(subfolders(folder))}
     labels = np.array([position[name] for name, _, _ in tops])
     return Files(str(folder), labels, list(position), files)
 

@@ -12,12 +12,10 @@ from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
 from shiftlearn.data import decoding
-from shiftlearn.data.cache import decode_once
+from shiftlearn.data.cache import decode_once, raise_unreadable
 from shiftlearn.data.description import Shape
 from shiftlearn.data.image_set import ImageSet
 from shiftlearn.errors import InputError, require
-
-MAX_DEFAULT_SIDE = 128
 
 
 @dataclass
@@ -35,12 +33,15 @@ class Source:
     def load(self, shape: Shape) -> ImageSet:
         raise NotImplementedError
 
-    def natural_shape(self, longest: int = MAX_DEFAULT_SIDE) -> Shape:
-        """The median size, shrunk to at most `longest` a side; in colour if any image is."""
-        heights, widths, channels = zip(*self.shapes(), strict=True)
+    def working_shape(
+        self, size: tuple[int, int] | None, channels: int | None, longest: int
+    ) -> Shape:
+        """By default the median size, at most `longest` a side, in colour if any image is."""
+        heights, widths, depths = zip(*self.shapes(), strict=True)
         height, width = statistics.median_low(heights), statistics.median_low(widths)
         scale = min(1, longest / max(height, width))
-        return Shape(max(1, round(height * scale)), max(1, round(width * scale)), max(channels))
+        size = size or (max(2, round(height * scale)), max(2, round(width * scale)))
+        return Shape(*size, channels or max(depths))
 
 
 @dataclass
@@ -71,9 +72,7 @@ class Files(Source):
                 return decoding.pixels(image, shape)
 
         images, failures = decode_once(self.files, decode, shape, self.origin)
-        if failures:
-            lines = "".join(f"\n  {self.files[row]}: {cause}" for row, cause in failures.items())
-            raise InputError(f"{self.origin} has {len(failures)} unreadable image(s):{lines}")
+        raise_unreadable(self.origin, self.files, failures, "image")
         return ImageSet.whole(images, files=self.files)
 
 

@@ -3,11 +3,15 @@
 from base64 import b64encode
 from io import BytesIO
 
+import numpy as np
 import torch
 from matplotlib import rc_context
+from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
+
+from shiftlearn.losses import IGNORE
 
 Curves = dict[str, list[tuple[float, float]]]
 
@@ -20,12 +24,26 @@ def to_pil(image: Tensor) -> Image.Image:
     return Image.fromarray(image.permute(1, 2, 0).squeeze(2).cpu().numpy())
 
 
+def class_colours() -> Tensor:
+    """(256, 3) uint8. Neighbouring classes get distant hues."""
+    position = np.arange(256)
+    hsv = np.stack([position * 0.618 % 1, 0.9 - position // 8 % 2 * 0.4, 1 - position % 3 * 0.2], 1)
+    return torch.from_numpy(255 * hsv_to_rgb(hsv)).to(torch.uint8)
+
+
+def overlay(image: Tensor, labels: Tensor) -> Tensor:
+    """The (C, H, W) uint8 image, tinted by class except where the label is ignored."""
+    tinted = 0.45 * image + 0.55 * class_colours()[labels.long()].permute(2, 0, 1)
+    return tinted.to(torch.uint8).where(labels != IGNORE, image)
+
+
 def picture(image: Tensor) -> str:
     """From (C, H, W) uint8."""
     buffer, small = BytesIO(), to_pil(image)
     small.thumbnail((960, 320))
-    small.save(buffer, "png")
-    return _address("png", buffer)
+    kind = "png" if small.height <= 64 or small.mode == "L" else "jpeg"
+    small.save(buffer, kind, quality=90)
+    return _address(kind, buffer)
 
 
 def heat_map(shares: Tensor) -> str:

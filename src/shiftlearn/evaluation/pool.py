@@ -12,7 +12,7 @@ class Opinion(NamedTuple):
     """What a method made of one step's pool images."""
 
     position: Tensor
-    label: Tensor
+    label: Tensor | None
     weight: Tensor
     """From 0 (set aside) to 1 (let in)."""
 

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shiftlearn.data import Description, Role
 from shiftlearn.evaluation import figures
-from shiftlearn.evaluation.scores import Scores
+from shiftlearn.evaluation.scores import Picture, Scores
 
 PAGES = Environment(
     loader=PackageLoader("shiftlearn.evaluation"),
@@ -22,7 +22,12 @@ PAGES.filters |= {
     "picture": figures.picture,
     "heat_map": figures.heat_map,
 }
-_PLOTS = {"train": "Loss terms", "val": "Validation", "pool": "The pool"}
+_PLOTS = {
+    "train": "Loss terms",
+    "val": "Validation",
+    "pool": "The pool",
+    "discriminator": "The discriminator",
+}
 
 
 def render(
@@ -31,6 +36,7 @@ def render(
     scores: dict[Role, Scores],
     history: list[dict[str, float]],
     notes: list[str],
+    galleries: dict[str, list[Picture]],
     versions: dict[str, str],
 ) -> str:
     groups: dict[str, figures.Curves] = defaultdict(lambda: defaultdict(list))
@@ -46,5 +52,7 @@ def render(
         scores=scores,
         plots={title: figures.plot(curves) for title, curves in groups.items()},
         notes=notes,
+        galleries=galleries,
+        colours=figures.class_colours().tolist(),
         versions=versions,
     )

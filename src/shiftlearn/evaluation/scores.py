@@ -24,6 +24,8 @@ class Scores:
     confusion: Tensor
     """Counts, with the truth in rows."""
     galleries: dict[str, list[Picture]] = field(default_factory=dict)
+    members: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The metrics of each network, where several vote."""
 
     def flat(self, role: str, classes: list[str]) -> dict[str, float]:
         per_class = {
@@ -32,7 +34,8 @@ class Scores:
             for name, value in zip(classes, values, strict=True)
             if value == value
         }
-        return {f"{role}/{key}": value for key, value in (self.metrics | per_class).items()}
+        members = {f"{name}/{k}": v for name, own in self.members.items() for k, v in own.items()}
+        return {f"{role}/{k}": v for k, v in (self.metrics | members | per_class).items()}
 
 
 class Scorer(Protocol):

@@ -8,8 +8,10 @@ from shiftlearn.losses.functions import (
     weighted_mean,
 )
 from shiftlearn.losses.schedules import ramp
+from shiftlearn.losses.supervised import IGNORE
 
 __all__ = [
+    "IGNORE",
     "cross_entropy",
     "entropy",
     "ramp",

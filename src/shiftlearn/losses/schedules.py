@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
-Schedule = Literal["cosine", "constant", "fixmatch", "gaussian", "step"]
+Schedule = Literal["cosine", "constant", "fixmatch", "gaussian", "poly", "step", "tenths"]
 
 
 def ramp(progress: float, length: float) -> float:
@@ -26,5 +26,7 @@ SCHEDULES: dict[Schedule, Callable[[float], float]] = {
     "constant": lambda progress: 1.0,
     "fixmatch": lambda progress: math.cos(7 * math.pi * progress / 16),
     "gaussian": lambda progress: ramp(progress, 80 / 300) * ramp_down(progress),
+    "poly": lambda progress: (1 - progress) ** 0.9,
+    "tenths": lambda progress: 0.1 ** (progress // 0.3),
     "step": lambda progress: 1.0 if progress < 0.8 else 0.2,
 }

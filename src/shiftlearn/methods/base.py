@@ -5,26 +5,30 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from shiftlearn.data import Batch, Draw, Samples
 from shiftlearn.errors import require
 from shiftlearn.evaluation.pool import Opinion
+from shiftlearn.evaluation.scores import Picture
 from shiftlearn.losses.schedules import Schedule
+from shiftlearn.losses.supervised import ClassWeights, Criterion
 from shiftlearn.methods.parts.average import MovingAverage
 from shiftlearn.networks import Architecture, Network, Normalisation
 from shiftlearn.training.module import TrainingModule
 from shiftlearn.training.optimizers import OptimizerName, Recipe
 from shiftlearn.views import Views, to_float
 
+POOL_RATIO = {"classification": 4.0, "segmentation": 1.0}
+
 
 class Method(TrainingModule):
     """A way to train a network. Subclass it and write `losses(batch)`, which returns named terms.
 
     Args:
-        network: `small-cnn`, `cnn-13`, `wrn-28-2`, a timm name, a class path or a module.
+        network: `small-cnn`, `cnn-13`, `wrn-28-2` or a timm name; `small-unet` or `HEAD/ENCODER`,
+            such as `unet/resnet18`; a class path or a module. By default, the task's small one.
         network_args: Further arguments for the network's constructor.
         pretrained: Whether to start from timm's weights. By default, if the name has their tag,
             as `resnet18.a1_in1k` does.
@@ -32,8 +36,12 @@ class Method(TrainingModule):
         input_noise: The deviation of Gaussian noise added to normalised inputs in training.
         views: The augmentation.
         unlabelled_ratio: Pool images per step, as a multiple of the data's `batch_size`.
+            By default 4 for classification and 1 for segmentation.
+        class_weights: A weight per class in the supervised loss, or `balanced`.
+        dice: The weight of a soft Dice term in the supervised loss.
         optimizer: `nesterov` is SGD with Nesterov momentum.
         lr: The peak learning rate.
+        backbone_rate: The backbone's rate, as a share of `lr`. By default 0.1 if it is pretrained.
         momentum: SGD's momentum, or Adam's first beta.
         weight_decay: Applied to kernels only.
         schedule: How the rate changes over the run.
@@ -46,15 +54,18 @@ class Method(TrainingModule):
 
     def __init__(
         self,
-        network: str | nn.Module = "small-cnn",
+        network: str | nn.Module | None = None,
         network_args: dict[str, Any] | None = None,
         pretrained: bool | None = None,
         normalisation: Normalisation = "standard",
         input_noise: float = 0.0,
         views: Views = Views(),  # noqa: B008  It is frozen.
-        unlabelled_ratio: float = 4.0,
+        unlabelled_ratio: float | None = None,
+        class_weights: ClassWeights | None = None,
+        dice: float = 0.0,
         optimizer: OptimizerName = "adamw",
         lr: float = 0.006,
+        backbone_rate: float | None = None,
         momentum: float = 0.9,
         weight_decay: float = 0.05,
         schedule: Schedule = "cosine",
@@ -62,27 +73,42 @@ class Method(TrainingModule):
         compile: bool = False,
     ) -> None:
         super().__init__()
-        require(unlabelled_ratio > 0, "unlabelled_ratio must be positive.")
+        require(
+            unlabelled_ratio is None or unlabelled_ratio > 0, "unlabelled_ratio must be positive."
+        )
         require(ema_decay is None or 0 <= ema_decay < 1, "ema_decay must be from 0 to under 1.")
         self.architecture = Architecture(
             network, network_args or {}, pretrained, normalisation, input_noise
         )
         self.views = Views(**views) if isinstance(views, dict) else views
-        self.recipe = Recipe(optimizer, lr, momentum, weight_decay, schedule)
+        if backbone_rate is None:
+            backbone_rate = 0.1 if self.architecture.pretrained else 1.0
+        self.class_weights, self.dice = class_weights, dice
+        self.recipe = Recipe(optimizer, lr, backbone_rate, momentum, weight_decay, schedule)
         self.unlabelled_ratio, self.ema_decay, self.compiled = unlabelled_ratio, ema_decay, compile
 
     # Override these where a method differs.
 
     def streams(self, batch_size: int) -> dict[str, Draw]:
         """What each `Batch` holds."""
-        pool = max(1, round(batch_size * self.unlabelled_ratio))
+        pool = max(1, round(batch_size * (self.unlabelled_ratio or POOL_RATIO[self.task])))
         return {"labelled": Draw("labelled", batch_size), "unlabelled": Draw("unlabelled", pool)}
 
     def build(self) -> None:
         """Make the networks and any other state, from `self.description`."""
-        self.network = self.architecture.build(self.description, download=self.fresh)
+        self.network = self.make_network()
         self.average = MovingAverage(self.network, self.ema_decay) if self.ema_decay else None
-        self._fast: Callable[[Tensor], Tensor] | None = None
+        self.criterion = Criterion(len(self.description.classes), self.class_weights, self.dice)
+        self._fast: Callable[[Tensor], list[Tensor]] | None = None
+
+    def make_network(self) -> Network:
+        return self.architecture.build(self.description, download=self.fresh)
+
+    def study_data(self) -> None:
+        """Fit whatever depends on the training images. It runs once, before the first step."""
+        self.network.normalise.fit(self.data.roles.sets)
+        if self.criterion.balanced:
+            self.criterion.balance(self.data.class_counts())
 
     def make_optimizers(self) -> dict[str, Optimizer]:
         return {"network": self.recipe.build(self.network)}
@@ -91,18 +117,28 @@ class Method(TrainingModule):
         """Set the rates, and `self.optimizer.active` if only some optimizers are to step."""
         self.recipe.anneal(self.optimizer, self.progress)
 
-    def logits(self, images: Tensor) -> Tensor:
-        """The prediction that is scored, for images in [0, 1]."""
-        return (self.average or self.network)(images)
+    def predictions(self, images: Tensor) -> dict[str, Tensor]:
+        """The logits to score, under the empty name, and then any others to score beside them."""
+        return {"": (self.average or self.network)(images)}
+
+    def galleries(self) -> dict[str, list[Picture]]:
+        """Pictures of the method's own for the report, by title."""
+        return {}
 
     # Use these in `losses`.
 
+    def levels(self, images: Tensor) -> list[Tensor]:
+        """The live network's main logits, and its auxiliary ones if it has any."""
+        return (self._fast if self._fast and self.training else self.network.levels)(images)
+
     def forward(self, images: Tensor) -> Tensor:
-        """The live network's logits."""
-        return self._fast(images) if self._fast and self.training else self.network(images)
+        """The live network's logits, for images in [0, 1]."""
+        return self.levels(images)[0]
 
     def together(self, *images: Tensor) -> tuple[Tensor, ...]:
-        """The logits of several batches from one pass, which shares batch-norm statistics."""
+        """The logits of several batches, from one pass if their sizes allow it."""
+        if len({part.shape[1:] for part in images}) > 1:
+            return tuple(map(self, images))
         return self(torch.cat(images)).split([len(part) for part in images])
 
     def mirror(self, samples: Samples) -> Tensor:
@@ -110,40 +146,59 @@ class Method(TrainingModule):
         return torch.rand(len(samples)) < 0.5 * self.description.flip
 
     def weak(self, samples: Samples, mirror: Tensor | None = None) -> Tensor:
-        return self._view(self.views.weak, samples, mirror)
+        return self._view(self.views.weak, self.views.weak_colours, samples, mirror)
 
     def strong(self, samples: Samples, mirror: Tensor | None = None) -> Tensor:
-        return self._view(self.views.strong, samples, mirror)
+        return self._view(self.views.strong, self.views.strong_colours, samples, mirror)
 
-    def supervised(self, batch: Batch, logits: Tensor | None = None) -> Tensor:
-        """Mean cross-entropy on the labelled images: of these logits, or of a weak view's."""
-        logits = self(self.weak(batch.labelled)) if logits is None else logits
-        return F.cross_entropy(logits, batch.labelled.labels)
+    def supervised(self, batch: Batch, *levels: Tensor) -> Tensor:
+        """The loss on the labelled images: of these logits, or else of a weak view's."""
+        given = levels or self.levels(self.weak(batch.labelled))
+        return self.criterion(given, batch.labelled.labels)
 
     def observe(self, pool: Samples, scores: Tensor, weight: Tensor | None = None) -> None:
         """Report the pool's pseudo-labels (the top of `scores`) and weights to the diagnostics."""
-        label = scores.argmax(1)
-        weight = torch.ones_like(label) if weight is None else weight.detach()
-        self.opinion = Opinion(pool.index, label, weight)
+        label = scores.argmax(1) if self.task == "classification" else None
+        self.opinion = Opinion(pool.index, label, pool.valid if weight is None else weight.detach())
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        """The height and width of the labelled images that `losses` gets."""
+        size = self.description.height, self.description.width
+        return self.views.frame_size(*size) if self.task == "segmentation" else size
 
     def _view(
-        self, view: Callable[[Tensor, Tensor], Tensor], samples: Samples, mirror: Tensor | None
+        self,
+        moved: Callable[[Tensor, Tensor], Tensor],
+        in_place: Callable[[Tensor], Tensor],
+        samples: Samples,
+        mirror: Tensor | None,
     ) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):  # Pixel coordinates need float32.
-            return view(
+            if self.task == "segmentation":
+                return in_place(to_float(samples.images))
+            return moved(
                 to_float(samples.images), self.mirror(samples) if mirror is None else mirror
             )
 
-    # Lightning's hooks.
+    # Hooks.
+
+    def frame(self, batch: Batch) -> Batch:
+        """In segmentation, all views of an image share one geometry, so that their pixels match."""
+        if self.task != "segmentation":
+            return batch
+        with torch.autocast(self.device.type, enabled=False):
+            streams = batch.streams.items()
+            return Batch(batch.step, {k: self.views.frame(s, self.mirror(s)) for k, s in streams})
 
     def on_fit_start(self) -> None:
         if self.fresh:
-            self.network.normalise.fit(self.data.roles.sets)
+            self.study_data()
         self.fresh = False
         if self.average:
             self.average.restart()
         if self.compiled:
-            self._fast = torch.compile(self.network.forward, dynamic=False)
+            self._fast = torch.compile(self.network.levels, dynamic=False)
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
         super().optimizer_step(*args, **kwargs)

@@ -18,7 +18,8 @@ def built_ins(base: type[T]) -> dict[str, type[T]]:
     found: dict[str, type[T]] = {}
     for child in base.__subclasses__():
         if child.__module__.startswith("shiftlearn."):
-            found |= {child.__name__: child} | built_ins(child)
+            found |= {} if vars(child).get("abstract") else {child.__name__: child}
+            found |= built_ins(child)
     return found
 
 

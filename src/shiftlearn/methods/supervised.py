@@ -13,6 +13,8 @@ class Supervised(Method):
         view: `strong` is the fair baseline for methods that train on strong views.
     """
 
+    tasks = ("classification", "segmentation")
+
     def __init__(self, view: Literal["weak", "strong"] = "weak", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.view = {"weak": self.weak, "strong": self.strong}[view]
@@ -21,4 +23,4 @@ class Supervised(Method):
         return {"labelled": Draw("labelled", batch_size)}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        return {"supervised": self.supervised(batch, self(self.view(batch.labelled)))}
+        return {"supervised": self.supervised(batch, *self.levels(self.view(batch.labelled)))}

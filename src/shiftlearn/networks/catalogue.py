@@ -4,6 +4,8 @@ import inspect
 import pkgutil
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,10 +19,13 @@ from shiftlearn.errors import InputError, require, unknown
 from shiftlearn.networks.classifiers import CNN13, SmallCNN, WideResNet
 from shiftlearn.networks.network import Network
 from shiftlearn.networks.normalisation import Fixed, Normalisation, Normaliser, normaliser
+from shiftlearn.networks.segmenters import SMP, SmallUNet, on_encoder
 
 Factory = Callable[..., nn.Module]
 
-OURS: dict[str, Factory] = {"small-cnn": SmallCNN, "cnn-13": CNN13}
+OURS: dict[str, Factory] = {"small-cnn": SmallCNN, "cnn-13": CNN13, "small-unet": SmallUNet}
+DEFAULTS = {"classification": "small-cnn", "segmentation": "small-unet"}
+HEADS = ("deeplabv2", *SMP)
 
 
 def _ours(name: str) -> Factory | None:
@@ -29,92 +34,117 @@ def _ours(name: str) -> Factory | None:
     return OURS.get(name.lower())
 
 
-def _in_timm(name: str) -> bool:
+def _on_timm(name: str) -> tuple[str, str] | None:
+    """The head, empty for a classifier, and the timm name."""
     import timm  # Slow to import.
 
-    return timm.is_model(name)
+    head, _, encoder = name.rpartition("/")
+    head = head.lower().replace("-", "").replace("_", "").replace("+", "plus")
+    return (head, encoder) if timm.is_model(encoder) and head in ("", *HEADS) else None
 
 
 def is_built_in(name: str) -> bool:
     """Whether building this name imports none of the user's code."""
-    return bool(_ours(name)) or _in_timm(name)
+    return bool(_ours(name) or _on_timm(name))
 
 
 @dataclass
 class Architecture:
     """The network settings of `Method`, which documents them."""
 
-    network: str | nn.Module
+    network: str | nn.Module | None
     arguments: dict[str, Any]
-    pretrained: bool | None
+    weights: bool | None
     normalisation: Normalisation
     noise: float
 
-    def build(self, data: Description, download: bool = True) -> Network:
-        """A new network. Without `download`, pretrained weights are left to a checkpoint."""
+    @property
+    def pretrained(self) -> bool:
+        if self.weights is not None or not isinstance(self.network, str):
+            return bool(self.weights)
+        return "." in self.network and bool(_on_timm(self.network))
+
+    def build(self, data: Description, download: bool = True, anew: bool = False) -> Network:
+        """A new network.
+
+        Args:
+            data: What it must fit.
+            download: Whether to fetch pretrained weights, or leave them to a checkpoint.
+            anew: Whether a module from the user is copied and initialised again.
+        """
+        chosen = DEFAULTS[data.task] if self.network is None else self.network
+        name = chosen if isinstance(chosen, str) else type(chosen).__name__
         normalise: Normaliser | None = None
         try:
-            if isinstance(self.network, nn.Module):
-                body = self.network
-            elif factory := _ours(self.network):
-                require(not self.pretrained, f"{self.network} has no pretrained weights.")
+            if isinstance(chosen, nn.Module):
+                body = _initialised_again(chosen) if anew else chosen
+            elif factory := _ours(name):
+                require(not self.pretrained, f"{name} has no pretrained weights.")
                 body = _construct(factory, data, self.arguments)
-            elif _in_timm(self.network):
-                body, normalise = self._from_timm(self.network, data, download)
+            elif parts := _on_timm(name):
+                body, normalise = self._from_timm(*parts, data, download)
             else:
-                body = _construct(_users(self.network), data, self.arguments)
+                body = _construct(_users(name), data, self.arguments)
         except InputError:
             raise
-        except (TypeError, ValueError, RuntimeError, OSError) as error:
-            raise InputError(f"Cannot build the network {self.name}: {error}") from None
+        except (TypeError, ValueError, RuntimeError, OSError, AttributeError) as error:
+            raise InputError(f"Cannot build the network {name}: {error}") from None
         network = Network(normalise or normaliser(self.normalisation, data.shape), body, self.noise)
-        self._try(network, data)
+        _try(network, name, data)
         return network.to(memory_format=torch.channels_last)
 
-    @property
-    def name(self) -> str:
-        return self.network if isinstance(self.network, str) else type(self.network).__name__
-
     def _from_timm(
-        self, name: str, data: Description, download: bool
+        self, head: str, name: str, data: Description, download: bool
     ) -> tuple[nn.Module, Normaliser | None]:
         import timm
 
-        pretrained = "." in name if self.pretrained is None else self.pretrained
-        create = partial(
-            timm.create_model,
-            name,
-            pretrained=pretrained and download,
-            num_classes=len(data.classes),
-            in_chans=3 if pretrained else data.channels,
-        )
         config: Any = timm.get_pretrained_cfg(name)
-        sized: dict[str, Any] = (
-            {"img_size": (data.height, data.width)} if config.fixed_input_size else {}
-        )
-        body = create(**(sized | self.arguments))
+        arguments: dict[str, Any] = {
+            "pretrained": self.pretrained and download,
+            "num_classes": len(data.classes),
+            "in_chans": 3 if self.pretrained else data.channels,
+        }
+        if config.fixed_input_size and not head:
+            arguments["img_size"] = data.height, data.width
+        create: Factory = partial(on_encoder, head) if head else timm.create_model
+        body = create(name, **self.arguments | arguments)
         # Three means also turn a grey image into the colour one that the weights expect.
-        return body, Fixed(config.mean, config.std) if pretrained else None
+        return body, Fixed(config.mean, config.std) if self.pretrained else None
 
-    def _try(self, network: Network, data: Description) -> None:
-        """Find a mismatch with the data now, not at the first step."""
-        images = torch.zeros(2, data.channels, data.height, data.width)
-        modes = {module: module.training for module in network.modules()}
-        try:
-            with torch.no_grad(), register_module_forward_hook(_avoid_lone_column_stride):
-                logits: Tensor = network.cpu().eval()(images)
-        except (RuntimeError, ValueError, AssertionError, AttributeError) as error:
-            raise InputError(
-                f"The network {self.name} cannot turn images of {data.height} x {data.width} x "
-                f"{data.channels} into logits: {error}"
-            ) from None
-        for module, training in modes.items():
-            module.training = training
-        require(
-            logits.shape == (2, len(data.classes)),
-            f"The network {self.name} gives {tuple(logits.shape[1:])} outputs per image, and the "
-            f"data has {len(data.classes)} classes.",
-        )
+
+def _initialised_again(module: nn.Module) -> nn.Module:
+    module = deepcopy(module)
+    for layer in module.modules():
+        getattr(layer, "reset_parameters", lambda: None)()
+    return module
+
+
+def _try(network: Network, name: str, data: Description) -> None:
+    """Find a mismatch with the data now, not at the first step."""
+    dense = data.task == "segmentation"
+    size = (min(data.height, 128), min(data.width, 128)) if dense else (data.height, data.width)
+    modes = {module: module.training for module in network.modules()}
+    mend = nullcontext() if dense else register_module_forward_hook(_avoid_lone_column_stride)
+    try:
+        with torch.no_grad(), mend:
+            levels = network.cpu().eval().levels(torch.zeros(2, data.channels, *size))
+    except (RuntimeError, ValueError, AssertionError, AttributeError) as error:
+        raise InputError(
+            f"The network {name} cannot turn images of {data.height} x {data.width} x "
+            f"{data.channels} into logits: {error}"
+        ) from None
+    for module, training in modes.items():
+        module.training = training
+    require(
+        levels[0].ndim == (4 if dense else 2),
+        f"{name} is no network for {data.task}. Try {'unet/resnet18' if dense else 'resnet18'}.",
+    )
+    require(
+        levels[0].shape[1] == len(data.classes),
+        f"The network {name} gives {levels[0].shape[1]} logits, and the data has "
+        f"{len(data.classes)} classes.",
+    )
+    network.level_count = len(levels)
 
 
 def _avoid_lone_column_stride(layer: nn.Module, inputs: tuple[Tensor, ...], _: object) -> None:
@@ -143,7 +173,12 @@ def _construct(factory: Factory, data: Description, arguments: dict[str, Any]) -
 def _users(path: str) -> Factory:
     import timm
 
-    hint = "Give small-cnn, cnn-13, wrn-28-2, a timm name or a class path."
+    hint = "Give small-cnn, wrn-28-2, a timm name, HEAD/ENCODER or a class path."
+    if "/" in path:
+        head, _, encoder = path.rpartition("/")
+        if timm.is_model(encoder):
+            raise unknown("segmentation head", head, HEADS)
+        raise unknown("encoder", encoder, timm.list_models(), "It must be a timm name.")
     if "." not in path:
         raise unknown("network", path, [*OURS, "wrn-28-2", *timm.list_models()], hint)
     try:

@@ -1,9 +1,18 @@
 """The wrapper around any network."""
 
+from collections.abc import Mapping, Sequence
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from shiftlearn.networks.normalisation import Normaliser
+
+
+def resize(maps: Tensor, size: Sequence[int], corners: bool = False) -> Tensor:
+    if tuple(maps.shape[2:]) == tuple(size):
+        return maps
+    return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=corners)
 
 
 class Network(nn.Module):
@@ -11,24 +20,42 @@ class Network(nn.Module):
 
     Args:
         normalise: The input layer.
-        body: Any module from normalised images to logits.
+        body: Any module from normalised images to logits, (N, C) or (N, C, h, w). It may return
+            a list or a dictionary instead, with the main logits first and auxiliary ones after.
         noise: The deviation of Gaussian noise added after normalisation, in training.
     """
 
     def __init__(self, normalise: Normaliser, body: nn.Module, noise: float = 0.0) -> None:
         super().__init__()
         self.normalise, self.body, self.noise = normalise, body, noise
+        self.level_count = 1
 
-    def forward(self, images: Tensor) -> Tensor:
+    def levels(self, images: Tensor) -> list[Tensor]:
+        """The main logits and any auxiliary ones. Maps come at the images' size."""
         x = self.normalise(images)
         if self.training and self.noise:
             x = x + self.noise * torch.randn_like(x)
-        return self.body(x.contiguous(memory_format=torch.channels_last)).to(images.dtype)
+        out = self.body(x.contiguous(memory_format=torch.channels_last))
+        out = (
+            [out] if isinstance(out, Tensor) else out.values() if isinstance(out, Mapping) else out
+        )
+        levels = [logits.to(images.dtype) for logits in out]
+        return [resize(logits, x.shape[2:]) if logits.ndim == 4 else logits for logits in levels]
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.levels(images)[0]
 
     @property
     def head(self) -> nn.Module:
-        """The last linear layer."""
-        return [layer for layer in self.body.modules() if isinstance(layer, nn.Linear)][-1]
+        """The last linear or convolutional layer."""
+        return [m for m in self.body.modules() if isinstance(m, nn.Linear | nn.Conv2d)][-1]
+
+    def backbone_parameters(self) -> list[nn.Parameter]:
+        """Those of the body's `encoder`, or else all but the head's."""
+        if isinstance(encoder := getattr(self.body, "encoder", None), nn.Module):
+            return list(encoder.parameters())
+        head = set(self.head.parameters())
+        return [p for p in self.body.parameters() if p not in head]
 
     def with_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and the features that the head computed them from."""

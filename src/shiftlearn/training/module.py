@@ -18,7 +18,7 @@ from shiftlearn.training import record
 from shiftlearn.training.checkpoints import Checkpoints
 from shiftlearn.training.optimizers import Optimizers
 from shiftlearn.training.run import Run
-from shiftlearn.training.scoring import Scoring
+from shiftlearn.training.scoring import Outputs, Scoring
 from shiftlearn.training.step_log import StepLog
 from shiftlearn.views import to_float
 
@@ -31,6 +31,7 @@ class TrainingModule(Configurable, LightningModule):
 
     description: Description
     """The data that the networks were built for."""
+    task: Task
     run_folder: Path
     metrics: dict[str, float]
     """The contents of the latest `metrics.json`."""
@@ -56,7 +57,10 @@ class TrainingModule(Configurable, LightningModule):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         raise NotImplementedError(f"{type(self).__name__} must define `losses(batch)`.")
 
-    def logits(self, images: Tensor) -> Tensor:
+    def frame(self, batch: Batch) -> Batch:
+        raise NotImplementedError
+
+    def predictions(self, images: Tensor) -> dict[str, Tensor]:
         raise NotImplementedError
 
     def make_optimizers(self) -> dict[str, Optimizer]:
@@ -88,7 +92,7 @@ class TrainingModule(Configurable, LightningModule):
 
     def check(self, task: Task) -> None:
         """Refuse, before any data is read, what this method cannot do."""
-        name, trainer = type(self).__name__, self.trainer
+        name, trainer, self.task = type(self).__name__, self.trainer, task
         require(task in self.tasks, f"{name} serves {' and '.join(self.tasks)}, not {task}.")
         require(
             type(self).losses is not TrainingModule.losses,
@@ -110,6 +114,7 @@ class TrainingModule(Configurable, LightningModule):
     def build_for(self, description: Description, fresh: bool = True) -> None:
         """Make the networks and state. Unless `fresh`, a checkpoint is about to fill them."""
         self.description, self.fresh, self.seed = description, fresh, seeds.run_seed()
+        self.task = description.task
         # On the host, the same seed gives the same weights whichever device trains them.
         with torch.random.fork_rng(devices=[]), torch.device("cpu"):
             seeds.reseed(torch.device("cpu"), self.seed, "initial weights")
@@ -151,20 +156,20 @@ class TrainingModule(Configurable, LightningModule):
         self.figures, self.opinion = {}, None
         self.reseed()
         self.prepare_step()
-        terms = self.losses(batch)
+        terms = self.losses(self.frame(batch))
         figures = {f"train/{name}": term for name, term in terms.items()} | self.figures
         return {
-            "loss": sum(terms.values()) + self.optimizer.anchor(),
+            "loss": self.optimizer.anchor(sum(terms.values())),  # type: ignore[arg-type]
             "figures": {name: value.detach() for name, value in figures.items()},
             "opinion": self.opinion,
         }
 
-    def test_step(self, batch: Batch) -> dict[str, Tensor]:
+    def test_step(self, batch: Batch) -> Outputs:
         # In full precision, scores do not depend on the hardware.
         with torch.autocast(self.device.type, enabled=False):
-            return {role: self.logits(to_float(s.images)) for role, s in batch.streams.items()}
+            return {role: self.predictions(to_float(s.images)) for role, s in batch.streams.items()}
 
-    def validation_step(self, batch: Batch) -> dict[str, Tensor]:
+    def validation_step(self, batch: Batch) -> Outputs:
         return self.test_step(batch)
 
     # Checkpoints.

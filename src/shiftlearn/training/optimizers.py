@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from shiftlearn import ranks
 from shiftlearn.errors import require, unknown
 from shiftlearn.losses.schedules import SCHEDULES, Schedule, ramp_down
+from shiftlearn.networks import Network
 
 OptimizerName = Literal["adamw", "adam", "sgd", "nesterov"]
 
@@ -21,6 +22,7 @@ class Recipe:
 
     optimizer: OptimizerName
     lr: float
+    backbone_rate: float
     momentum: float
     weight_decay: float
     schedule: Schedule
@@ -33,12 +35,20 @@ class Recipe:
         require(min(self.lr, self.weight_decay) >= 0, "lr and weight_decay cannot be negative.")
         require(0 <= self.momentum < 1, "momentum must be from 0 to under 1.")
 
-    def build(self, network: nn.Module) -> Optimizer:
+    def build(self, network: Network) -> Optimizer:
         """A fused optimizer that decays kernels only."""
-        trained = [p for p in network.parameters() if p.requires_grad]
+        backbone = set(network.backbone_parameters()) if self.backbone_rate != 1 else set()
+        members: dict[tuple[bool, bool], list[Tensor]] = {}
+        for p in network.parameters():
+            if p.requires_grad:
+                members.setdefault((p in backbone, p.ndim > 1), []).append(p)
         groups = [
-            {"params": [p for p in trained if p.ndim > 1], "weight_decay": self.weight_decay},
-            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+            {
+                "params": own,
+                "lr": self.lr * (self.backbone_rate if in_backbone else 1),
+                "weight_decay": self.weight_decay * is_kernel,
+            }
+            for (in_backbone, is_kernel), own in members.items()
         ]
         if self.optimizer in ("sgd", "nesterov"):
             nesterov = self.optimizer == "nesterov"
@@ -46,10 +56,10 @@ class Recipe:
         adam = AdamW if self.optimizer == "adamw" else Adam
         return adam(groups, self.lr, (self.momentum, 0.999), fused=True)
 
-    def anneal(self, optimizer: Optimizer, progress: float) -> None:
+    def anneal(self, optimizer: Optimizer, progress: float, factor: float = 1.0) -> None:
         """Set the optimizer's rates for this point of the run."""
         for group in optimizer.param_groups:
-            group["lr"] = group["initial_lr"] * SCHEDULES[self.schedule](progress)
+            group["lr"] = factor * group["initial_lr"] * SCHEDULES[self.schedule](progress)
             if self.schedule == "gaussian" and "betas" in group:
                 group["betas"] = 0.5 + (self.momentum - 0.5) * ramp_down(progress), 0.999
 
@@ -80,12 +90,17 @@ class Optimizers(Optimizer):
         for group in self.param_groups:
             group["initial_lr"] = group["lr"]
 
-    def anchor(self) -> Tensor | float:
-        """Zero, as a function of the idle parameters: DDP expects a gradient for each."""
+    def anchor(self, loss: Tensor) -> Tensor:
+        """The loss plus zero times each parameter that it leaves out. DDP expects all gradients."""
         if ranks.count() == 1:
-            return 0.0
-        idle = [part for name, part in self.parts.items() if name not in self.active]
-        return 0 * sum(p.sum() for part in idle for p in parameters(part))
+            return loss
+        reached, waiting = set(), [loss.grad_fn]
+        while waiting:
+            if (node := waiting.pop()) is not None and node not in reached:
+                reached.add(node)
+                waiting += [following for following, _ in node.next_functions]
+        used = {getattr(node, "variable", None) for node in reached}
+        return loss + 0 * sum(p.sum() for p in parameters(self) if p not in used)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None

@@ -10,15 +10,17 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
 import yaml
 from lightning import Callback, Trainer
-from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.loggers import CSVLogger, WandbLogger
 
 from shiftlearn import ranks
 from shiftlearn.data import Role
 from shiftlearn.errors import InputError
 from shiftlearn.evaluation import report
-from shiftlearn.evaluation.scores import Scores
+from shiftlearn.evaluation.figures import to_pil
+from shiftlearn.evaluation.scores import Picture, Scores
 from shiftlearn.training import record
 from shiftlearn.training.checkpoints import HEADLINE
 from shiftlearn.training.scoring import Scoring
@@ -124,10 +126,12 @@ class Run(Callback):
         if not trainer.is_global_zero:
             return
         _write_json(folder / "metrics.json", method.metrics)
-        notes = method.data.roles.notes + notes
-        page = report.render(
-            record.config(method), data, scores, self._rows, notes, record.versions()
-        )
+        with torch.no_grad():
+            galleries = method.galleries() if trainer.state.fn == "fit" else {}
+        shown = next((score.galleries for score in scores.values()), {})
+        _log_pictures(trainer, shown | galleries)
+        notes, config = method.data.roles.notes + notes, record.config(method)
+        page = report.render(config, data, scores, self._rows, notes, galleries, record.versions())
         (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
         headline = HEADLINE[data.task]
         self._summary = [
@@ -151,6 +155,14 @@ def new_folder(root: Path, name: str) -> Path:
     except OSError as error:
         raise InputError(f"Cannot make a run folder in {root}: {error.strerror}.") from None
     return folder
+
+
+def _log_pictures(trainer: Trainer, galleries: dict[str, list[Picture]]) -> None:
+    for logger in trainer.loggers:
+        for title, pictures in galleries.items():
+            if pictures and isinstance(logger, WandbLogger):
+                images = [to_pil(picture.image) for picture in pictures]
+                logger.log_image(title, images, caption=[picture.caption for picture in pictures])
 
 
 def _write_json(path: Path, value: object, indent: int | None = 2) -> None:

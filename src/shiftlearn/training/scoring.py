@@ -1,5 +1,7 @@
 """Feeds a scorer, in Lightning's evaluation loops and at the end of `fit`."""
 
+from collections import defaultdict
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -10,12 +12,18 @@ from shiftlearn import ranks
 from shiftlearn.data import Batch, Role, Task
 from shiftlearn.evaluation.classification import ClassificationScorer
 from shiftlearn.evaluation.scores import Scorer, Scores
+from shiftlearn.evaluation.segmentation import SegmentationScorer
 from shiftlearn.training.checkpoints import HEADLINE
 
 if TYPE_CHECKING:
     from shiftlearn.methods import Method
 
-SCORERS: dict[Task, type[Scorer]] = {"classification": ClassificationScorer}
+SCORERS: dict[Task, type[Scorer]] = {
+    "classification": ClassificationScorer,
+    "segmentation": SegmentationScorer,
+}
+Outputs = dict[str, dict[str, Tensor]]
+"""Logits by role and by network. The method's own prediction is under the empty name."""
 
 
 class Scoring(Callback):
@@ -31,18 +39,26 @@ class Scoring(Callback):
             for batch in method.data.ordered(*(("test", "ood") if role == "test" else (role,))):
                 self._update(method.test_step(batch), batch)
         method.train(was_training)
-        return self._scorer.compute()
+        return self._compute()
 
     def _start(self, method: "Method", role: Role) -> None:
         ranks.adopt_first(method.buffers())  # Batch-norm statistics differ by rank.
-        self._scorer = SCORERS[method.description.task](method.data.roles, role)
+        scorer = partial(SCORERS[method.description.task], method.data.roles, role)
+        self._scorers: dict[str, Scorer] = defaultdict(scorer)
 
-    def _update(self, logits: dict[str, Tensor], batch: Batch) -> None:
+    def _update(self, outputs: Outputs, batch: Batch) -> None:
         for role, samples in batch.streams.items():
-            self._scorer.update(role, samples, logits[role])
+            for name, logits in outputs[role].items():
+                self._scorers[name].update(role, samples, logits)
+
+    def _compute(self) -> Scores:
+        names = ranks.collect(list(self._scorers))[0]  # Another rank may have had no batch.
+        scores, *members = (self._scorers[name].compute() for name in names)
+        scores.members = {name: own.metrics for name, own in zip(names[1:], members, strict=True)}
+        return scores
 
     def _end(self, method: "Method", role: Role) -> None:
-        self.latest[role] = self._scorer.compute()
+        self.latest[role] = self._compute()
         for name, value in self.latest[role].metrics.items():
             headline = name == HEADLINE[method.description.task]
             # Every rank holds the same value; `max` only keeps Lightning from warning.
@@ -55,7 +71,7 @@ class Scoring(Callback):
         self._start(method, "test")
 
     def on_validation_batch_end(
-        self, trainer: Trainer, method: "Method", outputs: dict[str, Tensor], batch: Batch, *_: Any
+        self, trainer: Trainer, method: "Method", outputs: Outputs, batch: Batch, *_: Any
     ) -> None:
         self._update(outputs, batch)
 

@@ -51,8 +51,17 @@ def warp(
     return remap(images, x, y, mode, padding, align_corners=True, normalized_coordinates=True)
 
 
-def cutout(images: Tensor, largest: float) -> Tensor:
-    """Grey out one box per image, whose sides are up to `largest` of the image's."""
+def random_crop(images: Tensor, size: tuple[int, ...]) -> Tensor:
+    """One window for the whole batch, whose images are already framed at random."""
+    y, x = (
+        int(torch.randint(side - kept + 1, ()))
+        for side, kept in zip(images.shape[2:], size, strict=True)
+    )
+    return images[..., y : y + size[0], x : x + size[1]]
+
+
+def boxes(images: Tensor, largest: float) -> Tensor:
+    """(N, H, W): one box per image, whose sides are up to `largest` of the image's."""
     count, _, height, width = images.shape
     x, y, half = send(torch.rand(3, count, 1), images)
     half = half * (largest / 2)
@@ -61,5 +70,8 @@ def cutout(images: Tensor, largest: float) -> Tensor:
         places = (torch.arange(length, device=images.device) + 0.5) / length
         return (places - centre).abs() < half
 
-    box = within(y, height)[:, None, :, None] & within(x, width)[:, None, None, :]
-    return images.masked_fill(box, GREY)
+    return within(y, height)[:, :, None] & within(x, width)[:, None, :]
+
+
+def cutout(images: Tensor, largest: float) -> Tensor:
+    return images.masked_fill(boxes(images, largest)[:, None], GREY)

@@ -1,14 +1,19 @@
 """The weak and strong views."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
+from kornia import enhance
 from torch import Tensor
 
+from shiftlearn.data import Samples
 from shiftlearn.errors import require
-from shiftlearn.views.geometry import cutout, matrices, uniform, warp
+from shiftlearn.losses import IGNORE
+from shiftlearn.views.geometry import boxes, cutout, matrices, send, uniform, warp
 from shiftlearn.views.randaugment import rand_augment
+
+SEGMENTATION_JITTER = 0.3
 
 
 def to_float(images: Tensor) -> Tensor:
@@ -18,19 +23,25 @@ def to_float(images: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Views:
-    """How images are augmented. Subclass and override `weak` or `strong` for views of your own.
+    """How images are augmented. Subclass and override a view to make your own.
 
     Args:
-        shift: The weak view's largest shift, as a share of the side.
-        rotate: Its largest turn, in degrees.
-        scale: Its largest change of size, as a share.
+        shift: The largest shift, as a share of the side.
+        rotate: The largest turn, in degrees.
+        scale: The largest change of size, as a share.
+        jitter: The largest change of brightness, contrast and saturation in the weak view, as a
+            share. By default 0 for classification and 0.3 for segmentation.
+        crop: The side of the square that segmentation trains on. By default, the whole image.
         operations: RandAugment operations per image in the strong view.
-        cutout: The largest side of the strong view's grey box, as a share of the image's.
+        cutout: The largest side of the strong view's box, as a share of the image's. The box is
+            grey in classification, and from another image in segmentation.
     """
 
     shift: float = 0.125
     rotate: float = 15.0
     scale: float = 0.15
+    jitter: float | None = None
+    crop: int | None = None
     operations: int = 2
     cutout: float = 0.5
 
@@ -39,6 +50,8 @@ class Views:
             require(not isinstance(value, int | float) or value >= 0, f"views.{name} is negative.")
         require(self.scale < 1, "views.scale must be under 1.")
 
+    # Classification: each view has its own geometry.
+
     def weak(self, images: Tensor, mirror: Tensor) -> Tensor:
         """One random affine warp per image, reflected at the edges.
 
@@ -46,19 +59,67 @@ class Views:
             images: (N, C, H, W) floats.
             mirror: (N,) booleans on the host: which images to flip.
         """
-        count, _, height, width = images.shape
-        x, y = uniform(count, self.shift * width), uniform(count, self.shift * height)
-        if not (self.rotate or self.scale):  # Whole pixels do not blur.
-            x, y = (_whole_shifts(count, self.shift * side) for side in (width, height))
-        turn, zoom = uniform(count, math.radians(self.rotate)), 1 + uniform(count, self.scale)
-        cos, sin, sign = turn.cos() / zoom, turn.sin() / zoom, 1 - 2 * mirror.float()
-        return warp(images, matrices(sign * cos, -sin, x, sign * sin, cos, y), "reflection")
+        height, width = images.shape[2:]
+        moved = warp(images, self._draw(mirror, (height, width), (height, width)), "reflection")
+        return _jitter(moved, self.jitter or 0)
 
     def strong(self, images: Tensor, mirror: Tensor) -> Tensor:
         """The weak view, then RandAugment, then Cutout."""
         images = self.weak(images, mirror).clamp(0, 1)
         return cutout(rand_augment(images, self.operations), self.cutout)
 
+    # Segmentation: one frame per step, whose views differ in colour only.
 
-def _whole_shifts(count: int, largest: float) -> Tensor:
-    return torch.randint(-round(largest), round(largest) + 1, (count,)).float()
+    def frame_size(self, height: int, width: int) -> tuple[int, int]:
+        return min(height, self.crop or height), min(width, self.crop or width)
+
+    def frame(self, samples: Samples, mirror: Tensor) -> Samples:
+        """Crop and warp the images with their masks. What falls outside is ignored, not class 0."""
+        height, width = samples.images.shape[2:]
+        size = self.frame_size(height, width)
+        sources = self._draw(mirror, (height, width), size)
+        images = warp(to_float(samples.images), sources, "reflection", size).clamp(0, 1)
+        target = samples.target
+        labels = torch.zeros_like(samples.images[:, 0]) if target is None else target
+        labels = warp(labels[:, None] + 1.0, sources, "zeros", size, "nearest")[:, 0].long() - 1
+        inside = labels >= 0
+        target = None if target is None else labels.where(inside, IGNORE)
+        return replace(samples, images=images, target=target, inside=inside)
+
+    def weak_colours(self, images: Tensor) -> Tensor:
+        return _jitter(images, SEGMENTATION_JITTER if self.jitter is None else self.jitter)
+
+    def strong_colours(self, images: Tensor) -> Tensor:
+        return rand_augment(self.weak_colours(images), self.operations, geometry=False)
+
+    def cutmix(self, images: Tensor, *maps: Tensor) -> list[Tensor]:
+        """Paste a box of the previous image into each, and likewise into each (N, H, W) map."""
+        box = boxes(images, self.cutout)
+        mixed = images.roll(1, 0).where(box[:, None], images)
+        return [mixed, *(values.roll(1, 0).where(box, values) for values in maps)]
+
+    def _draw(self, mirror: Tensor, size: tuple[int, int], out: tuple[int, int]) -> Tensor:
+        count, sharp = len(mirror), not (self.rotate or self.scale)  # Whole pixels do not blur.
+        y, x = (
+            _offsets(count, (side - kept) / 2, self.shift * kept, sharp)
+            for side, kept in zip(size, out, strict=True)
+        )
+        turn, zoom = uniform(count, math.radians(self.rotate)), 1 + uniform(count, self.scale)
+        cos, sin, sign = turn.cos() / zoom, turn.sin() / zoom, 1 - 2 * mirror.float()
+        return matrices(sign * cos, -sin, x, sign * sin, cos, y)
+
+
+def _offsets(count: int, spare: float, shift: float, whole: bool) -> Tensor:
+    if not whole:
+        return uniform(count, spare + shift)
+    reach = spare + round(shift)
+    return torch.randint(round(2 * reach) + 1, (count,)) - reach
+
+
+def _jitter(images: Tensor, strength: float) -> Tensor:
+    if not strength:
+        return images
+    brightness, contrast, saturation = send(1 + uniform(3 * len(images), strength), images).chunk(3)
+    images = enhance.adjust_brightness_accumulative(images, brightness)
+    images = enhance.adjust_contrast_with_mean_subtraction(images, contrast)
+    return enhance.adjust_saturation_with_gray_subtraction(images, saturation)

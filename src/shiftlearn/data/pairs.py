@@ -1,0 +1,140 @@
+"""Image files with their mask files."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shiftlearn.data import decoding
+from shiftlearn.data.cache import decode_once, raise_unreadable
+from shiftlearn.data.decoding import image_files, subfolders
+from shiftlearn.data.description import Shape
+from shiftlearn.data.image_set import ImageSet
+from shiftlearn.data.masks import MAX_VALUES, Legend, distinct, shrink, translate
+from shiftlearn.data.sources import Files
+from shiftlearn.errors import listing, require
+
+_MASK_FOLDER = re.compile(r"mask|(?<!un)label(?!l?ed)|seg|ann|truth|(?<![a-z])gt", re.IGNORECASE)
+_MASK_ENDING = re.compile(r"[_\-. ](mask|label|seg|segmentation|gt|l)s?$")
+
+
+@dataclass
+class Pairs:
+    origin: str
+    images: list[str]
+    masks: list[str]
+    """Empty for a role that needs none."""
+    legend: Legend | None = None
+    """Set by a native layout, which knows what its values mean."""
+
+    @property
+    def files(self) -> Files:
+        return Files(self.origin, None, [], self.images)
+
+    def values(self, legend: Legend) -> dict[int, str]:
+        """Every value in the masks, with the first file that has it."""
+        read, image_of = legend.reader, dict(zip(self.masks, self.images, strict=True))
+
+        def scan(file: str) -> np.ndarray:
+            mask = read(file)
+            _check_outline(mask, image_of[file])
+            return np.resize(distinct(mask).astype(np.int64), MAX_VALUES).view(np.uint8)
+
+        rows, failures = decode_once(self.masks, scan, (8 * MAX_VALUES,), self.origin, read)
+        raise_unreadable(self.origin, self.masks, failures, "mask")
+        values = rows[np.arange(len(rows))].numpy().view(np.int64)
+        found, first = np.unique(values, return_index=True)
+        return {int(v): self.masks[at // MAX_VALUES] for v, at in zip(found, first, strict=True)}
+
+    def load(self, shape: Shape, legend: Legend, classes: list[str]) -> ImageSet:
+        images = self.files.load(shape)
+        read, table = legend.reader, legend.table(self.values(legend), classes)
+
+        def working(file: str) -> np.ndarray:
+            return translate(shrink(read(file), shape.height, shape.width), table)
+
+        def original(row: int) -> Tensor:
+            return torch.from_numpy(translate(read(self.masks[row]), table))
+
+        masks, failures = decode_once(self.masks, working, shape[:2], self.origin, (read, table))
+        raise_unreadable(self.origin, self.masks, failures, "mask")
+        return replace(images, targets=masks, full_mask=original)
+
+
+def _check_outline(mask: np.ndarray, image_file: str) -> None:
+    """A mask may have another resolution than its image, but not other proportions."""
+    try:
+        with decoding.open_image(image_file) as image:
+            height, width, _ = decoding.shape_of(image)
+    except decoding.UNREADABLE:
+        return  # Loading the images names it.
+    require(
+        abs(np.log(mask.shape[0] * width / (mask.shape[1] * height))) < 0.05,
+        f"it is {mask.shape[1]} x {mask.shape[0]}, and its image {width} x {height}",
+    )
+
+
+def _stem(file: str, folder: Path) -> str:
+    return file[len(str(folder)) + 1 :].rpartition(".")[0].casefold()
+
+
+def match(
+    images: Path,
+    masks: Path | None,
+    files: list[str] | None = None,
+    mask_stem: Callable[[str], str] = lambda stem: stem,
+) -> Pairs:
+    """Pair by the path below each folder, whatever the extension or letter case.
+
+    A mask's name may also end in `_mask` or the like.
+    """
+    for folder in filter(None, (images, masks)):
+        require(folder.is_dir(), f"{folder} does not exist.")
+    files = image_files(images) if files is None else files
+    require(files, f"{images} holds no images.")
+    if masks is None:
+        return Pairs(str(images), files, [])
+
+    exact: dict[str, list[str]] = {}
+    shortened: dict[str, list[str]] = {}
+    for file in image_files(masks):
+        exact.setdefault(stem := _stem(file, masks), []).append(file)
+        shortened.setdefault(_MASK_ENDING.sub("", stem), []).append(file)
+    stems = [mask_stem(_stem(file, images)) for file in files]
+    found = [exact.get(stem) or shortened.get(stem, []) for stem in stems]
+    lacking = [os.path.relpath(f, images) for f, own in zip(files, found, strict=True) if not own]
+    require(
+        not lacking,
+        f"{len(lacking)} image(s) in {images} have no mask in {masks}: {listing(lacking)}. "
+        "Images without masks belong in --data.unlabelled.",
+    )
+    uses = Counter(stems)
+    unclear = [f for f, s, own in zip(files, stems, found, strict=True) if len(own) + uses[s] > 2]
+    require(not unclear, f"Several images or masks share the names of {listing(unclear)}.")
+    return Pairs(str(images), files, [own[0] for own in found])
+
+
+def in_folder(folder: Path, with_masks: bool) -> Pairs:
+    """A folder with `images` and `masks`, or two subfolders whose names say which is which."""
+    require(folder.is_dir(), f"{folder} is not a folder.")
+    children = {child.name.casefold(): child for child in subfolders(folder)}
+    masks = [child for name, child in children.items() if _MASK_FOLDER.search(name)]
+    images = [child for child in children.values() if child not in masks]
+    masks = [children["masks"]] if "masks" in children else masks
+    images = [children["images"]] if "images" in children and masks else images
+    if len(images) == 1 and masks and not with_masks:
+        return match(images[0], None)
+    if not with_masks:
+        return match(folder, None)
+    require(
+        len(images) == len(masks) == 1,
+        f"{folder} needs the subfolders images and masks, and has "
+        f"{listing(list(children)) or 'none'}. Or give the two folders, as [IMAGES,MASKS].",
+    )
+    return match(images[0], masks[0])

@@ -1,0 +1,1 @@
+"""Methods for a pool from another domain."""

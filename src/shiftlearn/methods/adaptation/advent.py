@@ -1,0 +1,75 @@
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam, Optimizer
+
+from shiftlearn.errors import require
+from shiftlearn.methods.adaptation.minent import MinEnt
+from shiftlearn.methods.parts.adversary import Adversary
+from shiftlearn.networks.adversarial import OutputDiscriminator
+
+
+def self_information(logits: Tensor) -> Tensor:
+    """-p_c log p_c / log C. Its sum over the classes is the normalised entropy."""
+    log_p = logits.log_softmax(1)
+    return log_p.exp() * log_p * (-1 / math.log(logits.shape[1]))
+
+
+class AdvEnt(MinEnt):
+    """Make the target's maps of self-information I pass for the source's.
+
+        segmenter:      CE(source) + weight (BCE(D(I_t), 0) + 0.2 BCE(D_aux(I_t), 0))
+        discriminators: (BCE(D(I_s), 0) + BCE(D(I_t), 1)) / 2 per head
+
+    Each head of the network has a discriminator. One backward pass gives the gradients of the
+    authors' four. The class prior is `MinEnt`'s.
+
+    Vu, Jain, Bucher, Cord and Perez, "ADVENT: Adversarial Entropy Minimization for Domain
+    Adaptation in Semantic Segmentation", CVPR 2019.
+
+    Args:
+        weight: The adversarial term's weight on the main head.
+        discriminator_lr: Adam's peak rate for the discriminators.
+        discriminator_width: The channels of their first layer. The paper has 64.
+    """
+
+    def __init__(
+        self,
+        weight: float = 0.01,
+        discriminator_lr: float = 0.0003,
+        discriminator_width: int = 32,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight=weight, entropy_range=1.0, **kwargs)
+        self.discriminator_lr, self.discriminator_width = discriminator_lr, discriminator_width
+
+    def build(self) -> None:
+        super().build()
+        smallest = OutputDiscriminator.SMALLEST
+        require(
+            min(self.frame_size) >= smallest, f"AdvEnt needs images of {smallest} pixels a side."
+        )
+        self.adversaries = nn.ModuleList(
+            Adversary(OutputDiscriminator(len(self.description.classes), self.discriminator_width))
+            for _ in range(self.network.level_count)
+        )
+
+    def make_optimizers(self) -> dict[str, Optimizer]:
+        adam = Adam(self.adversaries.parameters(), self.discriminator_lr, (0.9, 0.99), fused=True)
+        return super().make_optimizers() | {"discriminators": adam}
+
+    def adapt(self, source: list[Tensor], target: list[Tensor], valid: Tensor) -> dict[str, Tensor]:
+        fool, learn, accuracy = [], [], []
+        adversary: Any
+        for adversary, source_logits, target_logits in zip(
+            self.adversaries, source, target, strict=True
+        ):
+            information = self_information(target_logits)
+            fool.append(adversary.fool(information))
+            loss, right = adversary.learn(self_information(source_logits.detach()), information)
+            learn.append(loss)
+            accuracy.append(right)
+        self.figures["discriminator/accuracy"] = accuracy[0]
+        return {"adversarial": self.over_levels(fool), "discriminator": torch.stack(learn).sum()}

@@ -1,0 +1,83 @@
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from shiftlearn.data import Batch
+from shiftlearn.errors import require
+from shiftlearn.losses import entropy, weighted_mean
+from shiftlearn.methods.parts.domains import TwoDomains
+
+AUXILIARY_SHARE = 0.2
+
+
+class MinEnt(TwoDomains):
+    """Make the predictions on the target domain confident.
+
+        E = mean over target pixels of H(p) / log C
+        prior = sum_c max(0, mu q_c - m_c)
+        loss = CE(source) + weight (E(main) + 0.2 E(auxiliary)) + prior_weight prior
+
+    q is the source's share of each class, and m the mean of p over one target image.
+
+    Vu, Jain, Bucher, Cord and Perez, "ADVENT: Adversarial Entropy Minimization for Domain
+    Adaptation in Semantic Segmentation", CVPR 2019.
+
+    Args:
+        weight: The weight of the target term on the main head.
+        entropy_range: Count only this share of each image's pixels, those of highest entropy.
+            The paper's MinEnt+ER has 0.3.
+        prior_weight: The weight of the class prior, which the paper uses for SYNTHIA.
+        prior_slack: mu, the part of its source share that a class may shrink to for free.
+    """
+
+    tasks = ("segmentation",)
+    class_shares: Tensor
+
+    def __init__(
+        self,
+        weight: float = 0.1,
+        entropy_range: float = 1.0,
+        prior_weight: float = 0.0,
+        prior_slack: float = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require(0 < entropy_range <= 1, "entropy_range is a share above 0, up to 1.")
+        self.weight, self.entropy_range = weight, entropy_range
+        self.prior_weight, self.prior_slack = prior_weight, prior_slack
+
+    def build(self) -> None:
+        super().build()
+        self.register_buffer("class_shares", torch.zeros(len(self.description.classes)))
+
+    def study_data(self) -> None:
+        super().study_data()
+        counts = self.data.class_counts()
+        self.class_shares.copy_(counts / counts.sum())
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        source = self.source_levels(self.weak(batch.labelled))
+        target, valid = self.levels(self.weak(batch.unlabelled)), batch.unlabelled.valid
+        terms = {"supervised": self.supervised(batch, *source)} | self.adapt(source, target, valid)
+        if self.prior_weight:
+            p = target[0].softmax(1) * valid[:, None]
+            shares = p.sum((2, 3)) / valid.sum((1, 2))[:, None].clamp(min=1)
+            lack = (self.prior_slack * self.class_shares - shares).relu()
+            terms["class_prior"] = self.prior_weight * lack.sum(1).mean()
+        return terms
+
+    def over_levels(self, terms: list[Tensor]) -> Tensor:
+        main, *auxiliary = terms
+        return self.weight * (main + AUXILIARY_SHARE * sum(auxiliary))
+
+    def adapt(self, source: list[Tensor], target: list[Tensor], valid: Tensor) -> dict[str, Tensor]:
+        return {"entropy": self.over_levels([self._entropy(logits, valid) for logits in target])}
+
+    def _entropy(self, logits: Tensor, valid: Tensor) -> Tensor:
+        pixels, valid = (entropy(logits) / math.log(logits.shape[1])).flatten(1), valid.flatten(1)
+        if self.entropy_range < 1:
+            rank = (pixels * valid).argsort(1, descending=True).argsort(1)
+            valid = valid & (rank < self.entropy_range * valid.sum(1, keepdim=True))
+        return weighted_mean(pixels, valid)

@@ -1,0 +1,1 @@
+"""Methods in which several networks teach each other."""

@@ -1,0 +1,40 @@
+"""Run a network in another way for one pass."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from torch import Tensor, nn
+from torch.func import functional_call
+
+_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
+
+
+def frozen(network: nn.Module, inputs: Tensor) -> Tensor:
+    """A pass whose gradient reaches the inputs but not the network."""
+    return functional_call(network, {k: p.detach() for k, p in network.named_parameters()}, inputs)
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    """No dropout or noise, and the stored batch-norm statistics."""
+    modes = [(module, module.training) for module in network.modules()]
+    network.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+@contextmanager
+def untracked(network: nn.Module, enabled: bool = True) -> Iterator[None]:
+    """Batch norm uses the batch's statistics, as usual, but does not store them."""
+    modules = network.modules() if enabled else ()
+    norms = [(module, module.momentum) for module in modules if isinstance(module, _NORMS)]
+    for norm, _ in norms:
+        norm.momentum = 0.0
+    try:
+        yield
+    finally:
+        for norm, momentum in norms:
+            norm.momentum = momentum

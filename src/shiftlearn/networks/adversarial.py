@@ -1,0 +1,100 @@
+"""Discriminators and image translators."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+
+def _leaky() -> nn.Module:
+    return nn.LeakyReLU(0.2, inplace=True)
+
+
+class OutputDiscriminator(nn.Sequential):
+    """Five strided 4 x 4 convolutions (Tsai et al. 2018). Inputs need 32 pixels a side."""
+
+    SMALLEST = 32
+
+    def __init__(self, inputs: int, width: int = 64) -> None:
+        layers: list[nn.Module] = []
+        for channels in pairwise([inputs, width, 2 * width, 4 * width, 8 * width, 1]):
+            layers += [nn.Conv2d(*channels, 4, 2, 1), _leaky()]
+        super().__init__(*layers[:-1])
+
+
+class PointDiscriminator(nn.Sequential):
+    """Judges each vector on dimension 1 alone: an image's logits, or a pixel's."""
+
+    def __init__(self, inputs: int, width: int = 500) -> None:
+        hidden = nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        super().__init__(*hidden, nn.Linear(width, 1))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.movedim(1, -1)).movedim(-1, 1)
+
+
+def _instance_norm(channels: int) -> nn.Module:
+    return nn.GroupNorm(channels, channels, affine=False)  # The same, and keeps channels-last.
+
+
+class PatchDiscriminator(nn.Sequential):
+    """CycleGAN's, for images in [0, 1], with fewer strided layers for those under 64 pixels."""
+
+    def __init__(self, inputs: int, side: int, width: int = 64) -> None:
+        strided = min(3, max(1, side.bit_length() - 4))
+        layers: list[nn.Module] = [nn.Conv2d(inputs, width, 4, 2, 1), _leaky()]
+        for stride in [2] * (strided - 1) + [1]:
+            layers += [
+                nn.Conv2d(width, 2 * width, 4, stride, 1),
+                _instance_norm(2 * width),
+                _leaky(),
+            ]
+            width *= 2
+        super().__init__(*layers, nn.Conv2d(width, 1, 4, 1, 1))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(2 * input - 1)
+
+
+def _block(conv: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
+    return nn.Sequential(conv, _instance_norm(conv.out_channels), nn.ReLU())
+
+
+def _reflecting(inputs: int, out: int, kernel: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, out, kernel, padding=kernel // 2, padding_mode="reflect")
+
+
+class _Residual(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        first, second = (_reflecting(width, width, 3) for _ in range(2))
+        super().__init__(_block(first), second, _instance_norm(width))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
+class Translator(nn.Module):
+    """CycleGAN's generator (Zhu et al. 2017), from images in [0, 1] to images.
+
+    With `residual` it starts as the identity and learns a change to the image, which keeps detail
+    sharp in a short run. Its output may then leave [0, 1].
+    """
+
+    def __init__(
+        self, channels: int, width: int = 64, blocks: int = 9, residual: bool = False
+    ) -> None:
+        super().__init__()
+        self.residual, last = residual, _reflecting(width, channels, 7)
+        self.layers = nn.Sequential(
+            _block(_reflecting(channels, width, 7)),
+            *(_block(nn.Conv2d(w, 2 * w, 3, 2, 1)) for w in (width, 2 * width)),
+            *(_Residual(4 * width) for _ in range(blocks)),
+            *(_block(nn.ConvTranspose2d(2 * w, w, 3, 2, 1, 1)) for w in (2 * width, width)),
+            last,
+        )
+        for parameter in last.parameters() if residual else ():
+            nn.init.zeros_(parameter)
+
+    def forward(self, images: Tensor) -> Tensor:
+        height, width = images.shape[2:]
+        out = self.layers(2 * images - 1)[..., :height, :width].to(images.dtype).tanh()
+        return images + out if self.residual else (out + 1) / 2
