@@ -23,6 +23,7 @@ from helpers import (
 )
 
 from shiftlearn import UASD
+from shiftlearn.networks import is_built_in
 
 FILES = {
     "config.yaml",
@@ -122,13 +123,16 @@ def test_every_method_has_a_config():
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
 def test_method_configs_run(path):
     name = RECIPES[path]["model"]["class_path"]
-    folder = cli("fit", "-c", path, *tiny_flags(name, steps=2), "--data.batch_size=2")
+    task = "segmentation" if "class_path" in RECIPES[path]["data"] else "classification"
+    small = ["--model.network=small-unet"] if task == "segmentation" else []  # No download.
+    folder = cli("fit", "-c", path, *tiny_flags(name, task, 4), "--data.batch_size=2", *small)
     ran = yaml.safe_load((folder / "config.yaml").read_text())["model"]["init_args"]
-    assert ran["network"] == RECIPES[path]["model"]["init_args"]["network"]
+    assert ran["schedule"] == RECIPES[path]["model"]["init_args"]["schedule"]
+    assert is_built_in(RECIPES[path]["model"]["init_args"]["network"])
 
 
 @pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("configs/data/*.yaml")), ids=lambda path: path.stem
+    "path", sorted(ROOT.glob("configs/data/[cm]*.yaml")), ids=lambda path: path.stem
 )
 def test_data_configs_compose_with_a_method(path):
     names = "airplane automobile bird cat deer dog frog horse ship truck".split()
@@ -156,6 +160,7 @@ def test_wandb_offline(monkeypatch):
     assert process.returncode == 0, output
     [log] = Path("wandb").glob("offline-run-*/*.wandb")
     assert all(key in log.read_bytes() for key in (b"test/accuracy", b"train/loss", b"pool_size"))
+    assert list(log.parent.glob("files/media/images/*.png"))
     assert len(list(Path("runs").glob("*/metrics.csv"))) == 1
 
 
@@ -182,6 +187,12 @@ def test_wandb_offline(monkeypatch):
         ("fit --model Supervised --data.labelled broken", "broken/dog/1.png"),
         ("fit --model Supervised --data.labelled train --data.test zoo", "does not: emu"),
         ("fit --model PiModel --data.labelled train", "Give --data.unlabelled"),
+        ("fit --model UASD --data Scenes", "UASD serves classification, not segmentation"),
+        (
+            "fit --model AdvEnt --data Scenes --model.network resnet18",
+            "no network for segmentation",
+        ),
+        ("fit --model AdvEnt --data Scenes --model.network unte/resnet18", "Did you mean unet"),
         ("test --model UASD --data Digits", "needs --ckpt_path"),
         ("test --ckpt_path missing.ckpt", "missing.ckpt does not exist"),
         ("test --ckpt_path cut.ckpt", "cut.ckpt is truncated"),

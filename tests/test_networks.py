@@ -70,3 +70,35 @@ def test_bf16_gradients_are_right_when_a_network_outlasts_the_image():
             gradients += torch.autograd.grad(method.eval()(images).square().sum(), kernel)
     assert all(not gradient[:, :, :, 0].any() for gradient in gradients), "it only meets padding"
     assert (gradients[-1] - gradients[0]).norm() < 0.3 * gradients[0].norm()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"{head}/resnet10t" for head in ("unet", "fpn", "pspnet", "deeplab-v3", "deeplab-v3+")),
+        *("upernet/resnet10t", "segformer/resnet10t", "dpt/test_vit3", "deeplab-v2/resnet10t"),
+    ],
+)
+def test_segmenters_take_any_size(name):
+    method = Supervised(network=name)
+    method.build_for(Description("segmentation", list("abc"), 50, 70, 1, True, {}, {}))
+    assert method.eval()(torch.rand(1, 1, 45, 67)).shape == (1, 3, 45, 67)
+    assert (
+        0 < len(method.network.backbone_parameters()) < len(list(method.network.body.parameters()))
+    )
+
+
+def test_deeplab_v2():
+    method = Supervised(network="deeplab-v2/resnet26", backbone_rate=0.1, lr=0.01)
+    method.build_for(Description("segmentation", list("abc"), 64, 64, 3, True, {}, {}))
+    body = method.network.body
+    assert [f.shape[1:] for f in body.encoder(torch.rand(2, 3, 64, 64))] == [
+        (1024, 9, 9),
+        (2048, 9, 9),
+    ]
+    assert {block.conv2.dilation for block in body.encoder.layer4} == {(4, 4)}
+    assert not body.encoder.bn1.weight.requires_grad
+    assert [head[0].in_channels for head in body.heads] == [2048, 1024]
+    groups = method.make_optimizers()["network"].param_groups
+    rates = {p: group["lr"] for group in groups for p in group["params"]}
+    assert (rates[body.encoder.conv1.weight], rates[body.heads[0][0].weight]) == (0.001, 0.01)

@@ -32,10 +32,6 @@ class PointDiscriminator(nn.Sequential):
         return super().forward(input.movedim(1, -1)).movedim(-1, 1)
 
 
-def _instance_norm(channels: int) -> nn.Module:
-    return nn.GroupNorm(channels, channels, affine=False)  # The same, and keeps channels-last.
-
-
 class PatchDiscriminator(nn.Sequential):
     """CycleGAN's, for images in [0, 1], with fewer strided layers for those under 64 pixels."""
 
@@ -45,7 +41,7 @@ class PatchDiscriminator(nn.Sequential):
         for stride in [2] * (strided - 1) + [1]:
             layers += [
                 nn.Conv2d(width, 2 * width, 4, stride, 1),
-                _instance_norm(2 * width),
+                nn.InstanceNorm2d(2 * width),
                 _leaky(),
             ]
             width *= 2
@@ -56,7 +52,7 @@ class PatchDiscriminator(nn.Sequential):
 
 
 def _block(conv: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
-    return nn.Sequential(conv, _instance_norm(conv.out_channels), nn.ReLU())
+    return nn.Sequential(conv, nn.InstanceNorm2d(conv.out_channels), nn.ReLU())
 
 
 def _reflecting(inputs: int, out: int, kernel: int) -> nn.Conv2d:
@@ -66,7 +62,7 @@ def _reflecting(inputs: int, out: int, kernel: int) -> nn.Conv2d:
 class _Residual(nn.Sequential):
     def __init__(self, width: int) -> None:
         first, second = (_reflecting(width, width, 3) for _ in range(2))
-        super().__init__(_block(first), second, _instance_norm(width))
+        super().__init__(_block(first), second, nn.InstanceNorm2d(width))
 
     def forward(self, input: Tensor) -> Tensor:
         return input + super().forward(input)

@@ -130,8 +130,8 @@ class CyCADA(TwoDomains):
         if self.stage == TASK:
             return {"supervised": self.supervised(batch, *self.levels(self.translate(source)))}
 
-        translated = self.source_levels(self.translate(source))
-        outputs = _judged(translated[0]), _judged(self(self.weak(batch.unlabelled)))
+        translated, target = self.both(self.translate(source), self.weak(batch.unlabelled))
+        outputs = _judged(translated[0]), _judged(target[0])
         discriminator, accuracy = self.adversary.learn(*outputs)
         self.accuracies.copy_(torch.cat([self.accuracies[1:], ranks.mean(accuracy)[None]]))
         is_open = self.accuracies.mean() > self.gate

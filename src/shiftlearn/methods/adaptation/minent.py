@@ -58,8 +58,8 @@ class MinEnt(TwoDomains):
         self.class_shares.copy_(counts / counts.sum())
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        source = self.source_levels(self.weak(batch.labelled))
-        target, valid = self.levels(self.weak(batch.unlabelled)), batch.unlabelled.valid
+        source, target = self.both(self.weak(batch.labelled), self.weak(batch.unlabelled))
+        valid = batch.unlabelled.valid
         terms = {"supervised": self.supervised(batch, *source)} | self.adapt(source, target, valid)
         if self.prior_weight:
             p = target[0].softmax(1) * valid[:, None]

@@ -1,7 +1,8 @@
 """The base of the methods that treat the labelled images and the pool as two domains."""
 
-from typing import Any
+from typing import Any, Literal
 
+import torch
 from torch import Tensor
 
 from shiftlearn.methods.base import Method
@@ -9,19 +10,28 @@ from shiftlearn.methods.parts.modes import untracked
 
 
 class TwoDomains(Method):
-    """Each domain has its own pass, and so its own batch-norm statistics.
+    """Passes both domains through the network.
 
     Args:
-        target_statistics: Store the pool's batch-norm statistics alone, for scoring. The papers'
-            code stores a mixture of both domains.
+        statistics: How batch norm treats them. `separate` is the papers' way: a pass each, and a
+            mixture of both stored for scoring. `target` stores the pool's alone. `joint` makes one
+            pass over both if they have one size, so that training and scoring normalise alike.
     """
 
     abstract = True
 
-    def __init__(self, target_statistics: bool = True, **kwargs: Any) -> None:
+    def __init__(
+        self, statistics: Literal["joint", "separate", "target"] = "joint", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.target_statistics = target_statistics
+        self.statistics = statistics
 
-    def source_levels(self, images: Tensor) -> list[Tensor]:
-        with untracked(self.network, self.target_statistics):
-            return self.levels(images)
+    def both(self, source: Tensor, target: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """Each domain's main and auxiliary logits."""
+        if self.statistics == "joint" and source.shape[1:] == target.shape[1:]:
+            levels = self.levels(torch.cat([source, target]))
+            parts = [logits.split([len(source), len(target)]) for logits in levels]
+            return [part[0] for part in parts], [part[1] for part in parts]
+        with untracked(self.network, self.statistics == "target"):
+            source_levels = self.levels(source)
+        return source_levels, self.levels(target)
