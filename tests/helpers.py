@@ -15,6 +15,7 @@ import shiftlearn
 from shiftlearn import Method, Trainer
 from shiftlearn.cli import main
 from shiftlearn.methods.loading import built_ins
+from shiftlearn.settings import defaults
 
 ROOT = Path(__file__).parent.parent
 METHODS = built_ins(Method)
@@ -35,6 +36,7 @@ MODEL = {"classification": {}, "segmentation": {"network_args": {"width": 4, "de
 EAGER = {
     "CyCADA": {"translator_width": 4, "translator_blocks": 1, "identity_weight": 0.5, "gate": 0.01},
     "FixMatch": {"threshold": 0.2},
+    "LinearProbe": {"network": "small-cnn"},
     "MinEnt": {"entropy_range": 0.3, "prior_weight": 0.1},
 }
 """Settings under which a few steps reach every term of the loss."""
@@ -47,6 +49,10 @@ def tiny_data(task="classification", **changes):
 
 def tiny_method(name, task="classification", **changes):
     return METHODS[name](**MODEL[task] | EAGER.get(name, {}) | changes)
+
+
+def averaged(name):
+    return {"ema_decay": 0.9} if "ema_decay" in defaults(METHODS[name]) else {}
 
 
 def flags(section, settings):

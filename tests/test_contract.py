@@ -7,6 +7,7 @@ from helpers import (
     CASES,
     SaveAt,
     assert_same,
+    averaged,
     cli,
     fit,
     metrics,
@@ -24,7 +25,7 @@ every_case = pytest.mark.parametrize(("name", "task"), CASES)
 @every_case
 def test_a_resumed_run_equals_an_unbroken_one(name, task):
     def run(**options):
-        method = tiny_method(name, task, ema_decay=0.9)
+        method = tiny_method(name, task, **averaged(name))
         return fit(method, tiny_data(task), 10, precision="32-true", **options)
 
     stops = (1, 4, 7, 9)  # One within each of CyCADA's stages, or at its start.

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import CASES, SaveAt, fit, tiny_data, tiny_method, trainer
+from helpers import CASES, SaveAt, averaged, fit, tiny_data, tiny_method, trainer
 from lightning import Callback
 
 import shiftlearn
@@ -25,7 +25,7 @@ class ForbidWaiting(Callback):
 
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_no_step_waits_for_the_device(name, task):
-    method = tiny_method(name, task, ema_decay=0.9)
+    method = tiny_method(name, task, **averaged(name))
     fit(method, tiny_data(task), 12, callbacks=ForbidWaiting(), **GPU)
     assert method.trainer.precision == "bf16-mixed"
     assert all(images.images.is_cuda for images in method.data.roles.sets.values())

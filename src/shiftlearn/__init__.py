@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from shiftlearn.data import *  # noqa: F403
     from shiftlearn.methods import *  # noqa: F403
+    from shiftlearn.ood.audit import audit as audit
     from shiftlearn.training import *  # noqa: F403
     from shiftlearn.views import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:
     """Export the layers' public names. Importing torch on first use keeps `--help` quick."""
+    if name == "audit":
+        return import_module("shiftlearn.ood.audit").audit
     if name[0].isupper() or name == "load":
         for layer in ("data", "views", "training", "methods"):
             module = import_module(f"shiftlearn.{layer}")

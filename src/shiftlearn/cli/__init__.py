@@ -4,12 +4,16 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
+from shiftlearn.cli import common
 from shiftlearn.errors import ShiftlearnError, unknown
 
 COMMANDS = {
     "fit": ("train", "Train a method, score it and write a run folder."),
     "validate": ("train", "Score a checkpoint on the val images."),
     "test": ("train", "Score a checkpoint on the test and ood images."),
+    "predict": ("predict", "Label or segment images with a checkpoint."),
+    "export": ("export", "Write a checkpoint's network as ONNX."),
+    "audit": ("audit", "Say whether a pool looks like the labelled images, before any training."),
 }
 
 
@@ -30,8 +34,9 @@ def main(args: list[str] | None = None) -> None:
     try:
         if args[0] not in COMMANDS:
             raise unknown("command", args[0], COMMANDS)
+        common.prepare()
         import_module(f"shiftlearn.cli.{COMMANDS[args[0]][0]}").main(args)
-    except ShiftlearnError as error:
+    except (ShiftlearnError, OSError) as error:
         print(f"\nerror: {error}", file=sys.stderr)
         raise SystemExit(1) from None
     except KeyboardInterrupt:

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import sys
 import warnings
 from pathlib import Path
 from typing import Any, NoReturn
@@ -159,9 +158,8 @@ def _check_name(section: str, name: str) -> None:
 
 
 def main(args: list[str]) -> None:
-    sys.path.append(str(Path.cwd()))  # The user's own classes, as `python -m` would find them.
-    warnings.filterwarnings("ignore", ".*(LeafSpec|jit.script)")  # The libraries' own deprecations.
     warnings.filterwarnings("ignore", ".*smaller than the logging interval")  # The last step logs.
+    warnings.filterwarnings("ignore", ".*module.s. in eval mode")  # A frozen backbone.
     for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.rank_zero"):
         logging.getLogger(name).addFilter(lambda entry: not entry.getMessage().startswith(CHATTER))
     TrainingCLI(args)

@@ -1,25 +1,26 @@
 """The DataModule that every task shares: five roles, served from the device."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Protocol, cast
+from dataclasses import replace
+from typing import ClassVar, Protocol, cast
 
+import numpy as np
 import torch
 from lightning import LightningDataModule
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
 from shiftlearn import ranks
+from shiftlearn.data import checks
 from shiftlearn.data.batch import Batch, Draw
-from shiftlearn.data.description import ROLES, Description, Role, Shape, Task
-from shiftlearn.data.image_set import ImageSet, Store, settle
-from shiftlearn.data.stream import OrderedPass, TrainingStream
+from shiftlearn.data.description import ROLES, Description, Role, Task
+from shiftlearn.data.image_set import Store, settle
+from shiftlearn.data.roles import Roles
+from shiftlearn.data.stream import OrderedPass, Stream, TrainingStream
 from shiftlearn.errors import require
 from shiftlearn.settings import Configurable
 
 SCORED: dict[str, tuple[Role, ...]] = {"validate": ("val",), "test": ("test", "ood")}
-FOREIGN = -1
-"""The truth about a pool image that belongs to no class."""
 
 
 class Consumer(Protocol):
@@ -34,21 +35,6 @@ class Consumer(Protocol):
     def total_steps(self) -> int: ...
     def streams(self, batch_size: int) -> dict[str, Draw]: ...
     def check(self, task: Task) -> None: ...
-
-
-@dataclass
-class Roles:
-    """Loaded data."""
-
-    sets: dict[Role, ImageSet]
-    classes: list[str]
-    shape: Shape
-    split: dict[str, Any] = field(default_factory=dict)
-    """Saved with the run, to fill the roles again in the same way."""
-    pool_truth: Tensor | None = None
-    """Each pool image's class or `FOREIGN`, where known. For diagnostics only."""
-    notes: list[str] = field(default_factory=list)
-    """What the user should know, for the console and the report."""
 
 
 class Data(Configurable, LightningDataModule):
@@ -92,9 +78,13 @@ class Data(Configurable, LightningDataModule):
         wanted = set(SCORED[stage] if trained and stage != "fit" else ROLES)
         if not self._serves(wanted, needed, trained):
             self.roles, self._loaded = self.load(wanted, needed, trained), wanted
+            checks.drop_unreadable(self.roles)
             self.description = self._describe()
             for note in self.roles.notes:
-                rank_zero_info(note)
+                lines = note.splitlines()
+                rank_zero_info(
+                    "\n".join(lines[:6] + ["  The report lists them all."] * (len(lines) > 6))
+                )
         for role in sorted(needed):
             require(
                 role in self.roles.sets,
@@ -113,13 +103,16 @@ class Data(Configurable, LightningDataModule):
     def _describe(self) -> Description:
         sets, classes = self.roles.sets, self.roles.classes
         glyphs = self.task == "classification" and all(len(name) == 1 for name in classes)
+        hashes = {role: sets[role].hashes() for role in ROLES if role in sets}
+        checks.note_overlap(self.roles, hashes)
         return Description(
             self.task,
             classes,
             *self.roles.shape,
             flip=not glyphs if self.flip is None else self.flip,
             counts={role: len(sets[role]) for role in ROLES if role in sets},
-            fingerprints={role: sets[role].fingerprint() for role in ROLES if role in sets},
+            fingerprints={role: sets[role].fingerprint(own) for role, own in hashes.items()},
+            **self.roles.resolution,
         )
 
     def _settle(self) -> None:
@@ -159,6 +152,10 @@ class Data(Configurable, LightningDataModule):
         counts = [s.labels.flatten().bincount(minlength=classes)[:classes] for s in chunks]
         return torch.stack(counts).sum(0).double()
 
+    def sampling_weights(self) -> np.ndarray | None:
+        """How often to draw each labelled image, if not equally."""
+        return None
+
     def steps_per_epoch(self) -> int:
         """The steps in which every stream sees all of its images."""
         counts = self.description.counts
@@ -173,15 +170,15 @@ class Data(Configurable, LightningDataModule):
                 size += -size % devices
                 rank_zero_info(f"The {name} batch is rounded up to {size} for {devices} devices.")
             images = self.roles.sets[role]
-            streams[name] = (images if role == "labelled" else images.without_targets(), size)
+            weights = self.sampling_weights() if role == "labelled" else None
+            images = images if role == "labelled" else images.without_targets()
+            streams[name] = Stream(images, size, None if weights is None else weights.cumsum())
         steps, seed = self._method.total_steps, self._method.seed
         return TrainingStream(streams, steps, seed, lambda: trainer.global_step, self._device)
 
     def ordered(self, *roles: Role) -> OrderedPass:
         """One pass over those of the roles that exist."""
-        pixels = self.roles.shape.height * self.roles.shape.width
-        room = 2**20 if self.task == "classification" else 2**18
-        size = self.eval_batch_size or max(1, min(256, room // pixels))
+        size = self.eval_batch_size or self.description.batch_size()
         sets = {role: self.roles.sets[role] for role in roles if role in self.roles.sets}
         return OrderedPass(sets, size, self._device)
 

@@ -13,10 +13,9 @@ from tqdm import tqdm
 from xxhash import xxh3_64_hexdigest
 
 from shiftlearn.data.decoding import UNREADABLE
-from shiftlearn.data.image_set import OnDisk
-from shiftlearn.errors import require
+from shiftlearn.data.image_set import OnDisk, hash_rows
 
-VERSION = 1
+VERSION = 2
 """Raise it when decoding changes, so that old arrays are not used."""
 
 
@@ -54,13 +53,6 @@ def decode_once(
         return OnDisk(path), dict(json.loads(path.with_suffix(".json").read_text()))
 
 
-def raise_unreadable(
-    origin: str, files: Sequence[str], failures: dict[int, str], kind: str
-) -> None:
-    lines = "".join(f"\n  {files[row]}: {cause}" for row, cause in failures.items())
-    require(not failures, f"{origin} has {len(failures)} unusable {kind}(s):{lines}")
-
-
 def _stamp(file: str) -> tuple[int, ...] | None:
     try:
         status = os.stat(file)  # noqa: PTH116  Path objects would double the time.
@@ -76,7 +68,7 @@ def _write(
     shape: tuple[int, ...],
     label: str,
 ) -> dict[int, str]:
-    failures = {}
+    failures, hashes = {}, np.empty(len(files), np.uint64)
     header = np.lib.format.open_memmap(path, "w+", np.uint8, (len(files), *shape))
     offset, row_bytes = header.offset, header[0].nbytes
     del header
@@ -89,7 +81,8 @@ def _write(
             try:
                 block[row - start] = decode(files[row])
             except UNREADABLE as error:
-                failures[row] = str(error)
+                failures[row] = getattr(error, "strerror", None) or str(error)
+        hashes[rows.start : rows.stop] = hash_rows(block)
         with path.open("r+b") as out:
             out.seek(offset + start * row_bytes)
             out.write(block.data)
@@ -99,4 +92,6 @@ def _write(
     with bar, ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
         for done in pool.map(fill, range(0, len(files), chunk)):
             bar.update(done)
+    with path.with_suffix(".hashes").open("wb") as file:
+        np.save(file, hashes)
     return dict(sorted(failures.items()))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shiftlearn.data.base import FOREIGN
+from shiftlearn.data.roles import FOREIGN
 from shiftlearn.data.sources import Source
 from shiftlearn.errors import listing, require, unknown
 

@@ -7,38 +7,32 @@ from typing import Any
 
 import numpy as np
 import torch
-from xxhash import xxh3_128_hexdigest
 
 from shiftlearn import seeds
-from shiftlearn.data import locations, splits
-from shiftlearn.data.base import FOREIGN, Data, Roles
+from shiftlearn.data import groups, locations, splits
+from shiftlearn.data.base import Data
 from shiftlearn.data.class_names import relabel, seen_positions
-from shiftlearn.data.description import Description, Role, Shape, Size, as_size
-from shiftlearn.data.image_set import ImageSet
+from shiftlearn.data.description import ROLES, Description, Role, Shape, Size, as_size
+from shiftlearn.data.image_set import ImageSet, gather
 from shiftlearn.data.locations import Location
 from shiftlearn.data.noise import NOISES, noise
+from shiftlearn.data.roles import FOREIGN, Roles
 from shiftlearn.data.sources import Source
-from shiftlearn.errors import InputError, require
+from shiftlearn.errors import InputError, listing, require
 from shiftlearn.settings import Settings
 
 MAX_DEFAULT_SIDE = 128
-_PARTS: dict[Role, str] = {
-    "labelled": "train",
-    "unlabelled": "train",
-    "val": "val",
-    "test": "test",
-    "ood": "test",
-}
 
 
 class ClassificationData(Data):
     """Fills the five roles from locations, or by carving one labelled set.
 
-    A location is a folder, an `.npz` file, a torch `Dataset` or a name such as `cifar10`.
-    Add `:test` or another part to choose one.
+    A location is a folder, a CSV manifest, an `.npz` file, a torch `Dataset` or a name such as
+    `cifar10`. Add `:test` or another part to choose one.
 
     Args:
-        labelled: Training images with labels. The split settings below carve this set.
+        labelled: Training images with labels. The split settings below carve this set. A
+            manifest given here also fills the other roles that it lists.
         unlabelled: The pool. It may hold foreign images.
         val: Labelled images that may pick settings and checkpoints.
         test: Labelled images that are only scored.
@@ -58,6 +52,7 @@ class ClassificationData(Data):
         image_size: The working size, as a side or [height, width]. By default, the labelled
             images' median size, at most 128 a side.
         channels: 1 or 3. By default, 1 only if the labelled images are greyscale.
+        balanced: Draw every class equally often, however many labelled images it has.
         download_dir: Where named data sets are kept.
     """
 
@@ -84,14 +79,16 @@ class ClassificationData(Data):
         split: str | Path | None = None,
         image_size: Size | None = None,
         channels: int | None = None,
+        balanced: bool = False,
         download_dir: str | Path | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.given = dict(zip(_PARTS, (labelled, unlabelled, val, test, ood), strict=True))
+        self.given = dict(zip(ROLES, (labelled, unlabelled, val, test, ood), strict=True))
+        self._groups: dict[str, set[str]] = {}
         self.dataset, self.classes, self.contaminant = dataset, classes, contaminant
         self.saved_split, self.download_dir, self.channels = split, download_dir, channels
-        self.image_size = as_size(image_size)
+        self.image_size, self.balanced = as_size(image_size), balanced
         self.split = splits.Split(
             labels_per_class,
             val_per_class,
@@ -114,12 +111,12 @@ class ClassificationData(Data):
         )
 
     def settings(self) -> Settings:
-        paths = {*_PARTS, "dataset", "contaminant", "split", "download_dir"}
+        paths = {*ROLES, "dataset", "contaminant", "split", "download_dir"}
         settings = super().settings()
         return settings | {key: locations.absolute(settings[key]) for key in paths & set(settings)}
 
     def load(self, wanted: set[Role], needed: set[Role], trained: Description | None) -> Roles:
-        places = self._places()
+        places, self._groups = self._places(wanted), {}
         # Scoring a trained network on images of their own does not need the training data.
         if trained and "labelled" not in needed and needed <= set(places) and not self.contaminant:
             roles = Roles({}, trained.classes, trained.shape)
@@ -128,27 +125,38 @@ class ClassificationData(Data):
         for role, place in places.items():
             if role in wanted and role != "labelled":
                 self._fill(roles, role, place)
+        groups.check_apart(self._groups)
         return roles
 
-    def _places(self) -> dict[Role, Location]:
+    def sampling_weights(self) -> np.ndarray | None:
+        images = self.roles.sets["labelled"]
+        if not self.balanced or images.targets is None:
+            return None
+        return (1 / self.class_counts())[gather(images.targets, images.rows).cpu()].numpy()
+
+    def _places(self, wanted: set[Role]) -> dict[Role, Location]:
         places = {role: place for role, place in self.given.items() if place is not None}
-        if self.dataset is not None:
-            places["labelled"] = self.dataset
-            carved = {"val": self.split.val_per_class, "test": self.split.test_per_class}
-            for role in ("val", "test"):
-                if role in locations.parts(self.dataset) and not carved[role]:
-                    places.setdefault(role, self.dataset)
+        whole = places.get("labelled") if self.dataset is None else self.dataset
+        if whole is None or ("labelled" not in wanted and min(wanted, key=ROLES.index) in places):
+            return places
+        places["labelled"] = whole
+        carved = {"val": self.split.val_per_class, "test": self.split.test_per_class}
+        manifest = locations.is_manifest(whole)
+        for role in locations.parts(whole) if manifest or self.dataset is not None else ():
+            if role in (ROLES if manifest else carved) and not carved.get(role):
+                places.setdefault(role, whole)  # type: ignore[arg-type]
         return places
 
     def _read(self, place: Location, role: Role) -> Source:
         labelled = role not in ("unlabelled", "ood")
-        source = locations.read(place, _PARTS[role], labelled, self.download_dir)
+        source = locations.read(place, role, self.download_dir)
         require(source.labels is not None or not labelled, f"{source.origin} has no labels.")
         return source
 
     def _fill(self, roles: Roles, role: Role, place: Location) -> None:
         """Fill one role from a location of its own."""
         source = self._read(place, role)
+        self._groups[role] = set(source.groups or ())
         if role in ("unlabelled", "ood"):
             roles.sets[role] = source.load(roles.shape)
             return
@@ -172,7 +180,7 @@ class ClassificationData(Data):
             else source.working_shape(self.image_size, self.channels, MAX_DEFAULT_SIDE)
         )
         images, contaminant = source.load(shape), self._contaminant(shape, len(source.labels))
-        identity = xxh3_128_hexdigest(source.labels.tobytes() + _names(images, source).encode())
+        identity = splits.identity(images.files or [], source.labels)
 
         notes = []
         if self.saved_split:
@@ -188,7 +196,8 @@ class ClassificationData(Data):
             except InputError as error:
                 raise InputError(f"{source.origin}: {error}") from None
         if "val" in needed and "labelled" in needed and "val" not in {*rows, *places}:
-            held = splits.hold_out(source.labels[rows["labelled"]], self.split.seed)
+            group = np.array(source.groups or range(len(source.labels)))[rows["labelled"]]
+            held = splits.hold_out(source.labels[rows["labelled"]], group, self.split.seed)
             require(held.any(), "This method needs val images, and no class has a label to spare.")
             rows["labelled"], rows["val"] = rows["labelled"][~held], rows["labelled"][held]
             notes.append(f"There is no val role, so {held.sum()} labelled images were held out.")
@@ -197,9 +206,13 @@ class ClassificationData(Data):
             f"The network has the classes {trained and trained.classes}, and the data {classes}.",
         )
 
+        if source.groups:
+            self._groups = {
+                role: {source.groups[i] for i in rows[role]} for role in ROLES if role in rows
+            }
         labels = relabel(source, classes, allow_foreign=True)
         images = replace(images, targets=torch.from_numpy(labels))
-        sets = {role: images.select(rows[role]) for role in _PARTS if role in rows}
+        sets = {role: images.select(rows[role]) for role in ROLES if role in rows}
         roles = Roles(sets, classes, shape, splits.to_saved(rows, classes, identity), notes=notes)
         if "ood" in sets:
             sets["ood"] = sets["ood"].without_targets()
@@ -218,6 +231,10 @@ class ClassificationData(Data):
         own = rows.get("unlabelled", np.empty(0, np.int64))
         pool, truth = images.select(own).without_targets(), labels[own]
         if "contaminant" in rows:
+            require(
+                not pool.unreadable(),
+                f"Cannot read {listing([pool.name(i) for i in pool.unreadable()])}.",
+            )
             require(contaminant, "This split was made with a contaminant. Give it again.")
             assert contaminant
             parts = pool.copy().images, contaminant.select(rows["contaminant"]).copy().images
@@ -236,12 +253,12 @@ class ClassificationData(Data):
         if isinstance(self.contaminant, str) and self.contaminant.lower() in NOISES:
             count = (self.split.pool_size or available) + 2000  # The spare ones become `ood`.
             return ImageSet.whole(noise(self.contaminant.lower(), count, shape))
-        return self._read(self.contaminant, "unlabelled").load(shape)
-
-
-def _names(images: ImageSet, source: Source) -> str:
-    """The files' names below the source, which stay the same when the folder is moved."""
-    return ascii([file.removeprefix(source.origin) for file in images.files or []])
+        images = self._read(self.contaminant, "unlabelled").load(shape)
+        require(
+            not images.failures,
+            f"Cannot read {listing([images.name(i) for i in images.failures])}.",
+        )
+        return images
 
 
 class Digits(ClassificationData):

@@ -41,6 +41,17 @@ class Description:
     flip: bool
     counts: dict[Role, int]
     fingerprints: dict[Role, str]
+    target_size: tuple[int, int] | None = None
+    """The working size of the pool and of new images, where it differs."""
+    scale: float = 1.0
+    """The working size, as a share of a typical file's."""
+    largest: int = 0
+    """The pixels of the largest file seen, or 0 without files."""
+
+    def batch_size(self) -> int:
+        """How many images to score at once."""
+        room = 2**20 if self.task == "classification" else 2**18
+        return max(1, min(256, room // (self.height * self.width)))
 
     @property
     def shape(self) -> Shape:

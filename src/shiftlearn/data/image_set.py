@@ -1,13 +1,13 @@
 """The images of one role: rows of a uint8 array that other roles may share."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from xxhash import xxh3_128
+from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from shiftlearn.data.batch import Samples
 
@@ -23,6 +23,7 @@ class OnDisk:
         self.path = path
         array = np.load(path, mmap_mode="r")
         self.shape, self.nbytes = array.shape, array.nbytes
+        self.hashes: np.ndarray = np.load(path.with_suffix(".hashes"))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -43,6 +44,18 @@ def settle(store: Store, device: torch.device) -> Store:
     return whole.to(device)
 
 
+def hash_rows(array: np.ndarray) -> np.ndarray:
+    rows = np.ascontiguousarray(array).reshape(len(array), -1)
+    return np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows))
+
+
+def _hashes(store: Store, rows: np.ndarray) -> np.ndarray:
+    if isinstance(store, OnDisk):
+        return store.hashes[rows]
+    chunks = np.array_split(rows, min(len(rows), 1 + store.nbytes // CHUNK_BYTES))
+    return np.concatenate([hash_rows(gather(store, chunk).cpu().numpy()) for chunk in chunks])
+
+
 def gather(store: Store, rows: np.ndarray) -> Tensor:
     if isinstance(store, OnDisk):
         return store[rows]
@@ -61,6 +74,8 @@ class ImageSet:
     """One per row of `images`, where they came from files."""
     full_mask: Callable[[int], Tensor] | None = None
     """Reads a row's mask at its own resolution."""
+    failures: dict[int, str] = field(default_factory=dict)
+    """Why some rows are blank."""
 
     @classmethod
     def whole(
@@ -81,7 +96,8 @@ class ImageSet:
         """The same images in an array of their own, so that the shared one can be freed."""
         targets = None if self.targets is None else gather(self.targets, self.rows)
         files = self.files and [self.files[row] for row in self.rows]
-        return ImageSet.whole(gather(self.images, self.rows), targets, files)
+        copied = ImageSet.whole(gather(self.images, self.rows), targets, files)
+        return replace(copied, failures=self.unreadable())
 
     def name(self, index: int) -> str:
         row = self.rows[index]
@@ -103,11 +119,16 @@ class ImageSet:
         for start in range(0, len(index), step):
             yield self.take(index[start : start + step], device)
 
-    def fingerprint(self) -> str:
-        """A hash of the pixels and targets, in order."""
-        digest = xxh3_128()
-        for samples in self.sample(len(self)):
-            digest.update(samples.images.permute(0, 2, 3, 1).contiguous().numpy().data)
-            if samples.target is not None:
-                digest.update(samples.target.contiguous().numpy().data)
-        return digest.hexdigest()
+    def hashes(self) -> np.ndarray:
+        """A 64-bit hash of each image's pixels."""
+        return _hashes(self.images, self.rows)
+
+    def fingerprint(self, hashes: np.ndarray) -> str:
+        """One hash of the images, from their `hashes`, and of the targets, in order."""
+        targets = b"" if self.targets is None else _hashes(self.targets, self.rows).tobytes()
+        return xxh3_128_hexdigest(hashes.tobytes() + targets)
+
+    def unreadable(self) -> dict[int, str]:
+        """The cause, by position, for each image whose file could not be decoded."""
+        positions = np.flatnonzero(np.isin(self.rows, list(self.failures)))
+        return {int(at): self.failures[self.rows[at]] for at in positions}

@@ -11,13 +11,21 @@ from pathlib import Path
 import numpy as np
 from torch.utils.data import Dataset
 
-from shiftlearn.data import named
+from shiftlearn.data import manifests, named
 from shiftlearn.data.decoding import image_files, subfolders
-from shiftlearn.data.sources import Files, Source, from_arrays, from_dataset
+from shiftlearn.data.description import Role
+from shiftlearn.data.sources import Files, Source, encode, from_arrays, from_dataset
 from shiftlearn.errors import InputError, listing, require, unknown
 
 Location = str | os.PathLike | Dataset
 
+PARTS: dict[Role, str] = {
+    "labelled": "train",
+    "unlabelled": "train",
+    "val": "val",
+    "test": "test",
+    "ood": "test",
+}
 _FOLDER_PARTS = {"train", "val", "test"}
 
 
@@ -59,6 +67,8 @@ def parts(location: Location) -> list[str]:
 def _parts(where: Path | str) -> list[str]:
     if isinstance(where, str):
         return list(named.PARTS[where])
+    if manifests.is_manifest(where):
+        return list(manifests.roles(where))
     if where.is_dir():
         return list(_part_folders(where))
     with _archive(where) as archive:
@@ -70,13 +80,23 @@ def _part_folders(folder: Path) -> dict[str, Path]:
     return children if "train" in children and _FOLDER_PARTS & set(children) - {"train"} else {}
 
 
-def read(
-    location: Location, part: str, labelled: bool = True, download_dir: str | Path | None = None
-) -> Source:
-    """The source at `location`. `part` is used where it has parts and the user named none."""
+def is_manifest(location: object) -> bool:
+    return isinstance(location, str | os.PathLike) and manifests.is_manifest(parse(location)[0])
+
+
+def read(location: Location, role: Role, download_dir: str | Path | None = None) -> Source:
+    """The source at `location`. The role chooses among its parts, unless the user named one."""
+    part, labelled = PARTS[role], role not in ("unlabelled", "ood")
     if isinstance(location, Dataset):
         return from_dataset(location, labelled)
     where, chosen = parse(location)
+    if isinstance(where, Path) and manifests.is_manifest(where):
+        listed = manifests.select(where, chosen or role)
+        names = manifests.class_names(listed) if labelled else None
+        files, groups = [entry.path for entry in listed], manifests.groups(listed)
+        return Files(
+            f"{where}:{chosen or role}", *encode(names, None, len(files)), files, groups=groups
+        )
     if isinstance(where, Path) and where.is_dir():
         return _read_folder(folder_part(where, chosen, part), labelled)
     part = _choose(where, _parts(where), chosen, part)
@@ -121,7 +141,7 @@ def _read_folder(folder: Path, labelled: bool) -> Source:
 
 @contextmanager
 def _archive(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
-    require(path.suffix.lower() == ".npz", f"{path} is neither a folder nor an .npz file.")
+    require(path.suffix.lower() == ".npz", f"{path} is not a folder, a .csv file or an .npz file.")
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             yield archive

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shiftlearn.data import decoding
-from shiftlearn.data.cache import decode_once, raise_unreadable
+from shiftlearn.data import decoding, manifests
+from shiftlearn.data.cache import decode_once
 from shiftlearn.data.decoding import image_files, subfolders
 from shiftlearn.data.description import Shape
 from shiftlearn.data.image_set import ImageSet
@@ -32,10 +32,15 @@ class Pairs:
     """Empty for a role that needs none."""
     legend: Legend | None = None
     """Set by a native layout, which knows what its values mean."""
+    groups: list[str] | None = None
 
     @property
     def files(self) -> Files:
         return Files(self.origin, None, [], self.images)
+
+    def _refuse(self, failures: dict[int, str]) -> None:
+        lines = "".join(f"\n  {self.masks[row]}: {cause}" for row, cause in failures.items())
+        require(not failures, f"{len(failures)} mask(s) cannot be used:{lines}")
 
     def values(self, legend: Legend) -> dict[int, str]:
         """Every value in the masks, with the first file that has it."""
@@ -47,7 +52,7 @@ class Pairs:
             return np.resize(distinct(mask).astype(np.int64), MAX_VALUES).view(np.uint8)
 
         rows, failures = decode_once(self.masks, scan, (8 * MAX_VALUES,), self.origin, read)
-        raise_unreadable(self.origin, self.masks, failures, "mask")
+        self._refuse(failures)
         values = rows[np.arange(len(rows))].numpy().view(np.int64)
         found, first = np.unique(values, return_index=True)
         return {int(v): self.masks[at // MAX_VALUES] for v, at in zip(found, first, strict=True)}
@@ -63,7 +68,7 @@ class Pairs:
             return torch.from_numpy(translate(read(self.masks[row]), table))
 
         masks, failures = decode_once(self.masks, working, shape[:2], self.origin, (read, table))
-        raise_unreadable(self.origin, self.masks, failures, "mask")
+        self._refuse(failures)
         return replace(images, targets=masks, full_mask=original)
 
 
@@ -120,6 +125,22 @@ def match(
     return Pairs(str(images), files, [own[0] for own in found])
 
 
+def in_manifest(manifest: Path, role: str, with_masks: bool) -> Pairs:
+    """A row's label is the path of its mask."""
+    listed = manifests.select(manifest, role)
+    masks = [manifests.resolve(manifest, entry.label) for entry in listed if with_masks]
+    images = [entry.path for entry in listed]
+    return Pairs(f"{manifest}:{role}", images, masks, groups=manifests.groups(listed))
+
+
+def _mirror(images: Path, masks: Path) -> bool:
+    """Whether the second folder holds the first's masks, and is not a class such as `mask`."""
+    if images.name.casefold() == "images":
+        return True
+    stems = [{_stem(file, folder) for file in image_files(folder)} for folder in (images, masks)]
+    return stems[0] <= {_MASK_ENDING.sub("", stem) for stem in stems[1]} | stems[1]
+
+
 def in_folder(folder: Path, with_masks: bool) -> Pairs:
     """A folder with `images` and `masks`, or two subfolders whose names say which is which."""
     require(folder.is_dir(), f"{folder} is not a folder.")
@@ -128,7 +149,7 @@ def in_folder(folder: Path, with_masks: bool) -> Pairs:
     images = [child for child in children.values() if child not in masks]
     masks = [children["masks"]] if "masks" in children else masks
     images = [children["images"]] if "images" in children and masks else images
-    if len(images) == 1 and masks and not with_masks:
+    if len(images) == 1 and masks and not with_masks and _mirror(images[0], masks[0]):
         return match(images[0], None)
     if not with_masks:
         return match(folder, None)

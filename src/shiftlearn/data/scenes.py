@@ -6,9 +6,10 @@ import numpy as np
 import torch
 
 from shiftlearn import seeds
-from shiftlearn.data.base import Data, Roles
+from shiftlearn.data.base import Data
 from shiftlearn.data.description import Description, Role, Shape, Size, as_size
 from shiftlearn.data.image_set import ImageSet
+from shiftlearn.data.roles import Roles
 from shiftlearn.errors import require
 
 DAYLIGHT = {

@@ -2,19 +2,19 @@
 
 import os
 import re
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from xxhash import xxh3_128_hexdigest
-
-from shiftlearn.data import groups, locations, pairs, splits
-from shiftlearn.data.base import Data, Roles
+from shiftlearn.data import groups, locations, manifests, pairs, splits
+from shiftlearn.data.base import Data
 from shiftlearn.data.description import Description, Role, Shape, Size, as_size
 from shiftlearn.data.layouts import CLASS_SETS, LAYOUTS
 from shiftlearn.data.masks import Legend, read_palette
 from shiftlearn.data.pairs import Pairs
+from shiftlearn.data.roles import Roles
 from shiftlearn.errors import InputError, listing, require, unknown
 from shiftlearn.losses import IGNORE
 from shiftlearn.settings import Settings
@@ -28,8 +28,8 @@ _PARTS: dict[Role, str] = {"labelled": "train", "unlabelled": "train", "val": "v
 class SegmentationData(Data):
     """Fills the roles from folders, or by carving the labelled images by group.
 
-    A place is a folder with `images` and `masks`, a list of two folders, or a native layout such
-    as `cityscapes:ROOT` or `cityscapes:ROOT:val`.
+    A place is a folder with `images` and `masks`, a list of two folders, a CSV manifest, or a
+    native layout such as `cityscapes:ROOT` or `cityscapes:ROOT:val`.
 
     Args:
         labelled: Training images with masks.
@@ -96,11 +96,13 @@ class SegmentationData(Data):
         return settings | {key: _absolute(settings[key]) for key in paths}
 
     def load(self, wanted: set[Role], needed: set[Role], trained: Description | None) -> Roles:
-        found = {
-            role: _find(place, role)
-            for role, place in self.places.items()
-            if role in wanted or (role == "labelled" and not needed <= set(self.places))
-        }
+        places = self.places
+        if "labelled" in places and ("labelled" in wanted or not needed <= set(places)):
+            if not _layout(places["labelled"]) and locations.is_manifest(places["labelled"]):
+                listed = locations.parts(places["labelled"])  # type: ignore[arg-type]
+                places = {r: places["labelled"] for r in _PARTS if r in listed} | places
+            wanted = wanted | ({"labelled"} if not needed <= set(places) else set())
+        found = {role: _find(places[role], role) for role in _PARTS if role in wanted & set(places)}
         if trained:
             roles = Roles({}, trained.classes, trained.shape)
         else:
@@ -116,7 +118,9 @@ class SegmentationData(Data):
                 roles.sets[role] = source.load(shape, self._legend(source), roles.classes)
             if role == "labelled":
                 self._carve(roles, source)
-        if self.group:
+        if not trained:
+            roles.resolution = self._resolution(found, roles.shape)
+        if self.group or any(source.groups for source in found.values()):
             groups.check_apart(
                 {
                     role: {names[row] for row in images.rows}
@@ -125,6 +129,18 @@ class SegmentationData(Data):
                 }
             )
         return roles
+
+    def _resolution(self, found: dict[Role, Pairs], shape: Shape) -> dict[str, Any]:
+        areas = {
+            role: [h * w for h, w, _ in source.files.shapes()] for role, source in found.items()
+        }
+        typical = areas["unlabelled" if self.target_size and "unlabelled" in areas else "labelled"]
+        height, width = self.target_size or shape[:2]
+        return {
+            "target_size": self.target_size,
+            "scale": (height * width / statistics.median(typical)) ** 0.5,
+            "largest": max(map(max, areas.values())),
+        }
 
     def _legend(self, source: Pairs) -> Legend:
         legend = source.legend or Legend(read_palette(self.palette) if self.palette else None)
@@ -150,12 +166,11 @@ class SegmentationData(Data):
 
     def _groups(self, source: Pairs) -> Sequence[str]:
         if not self.group:
-            return source.images
+            return source.groups or source.images
         return groups.groups_of(source.images, source.origin, self.group)
 
     def _carve(self, roles: Roles, source: Pairs) -> None:
-        names = [file.removeprefix(source.origin) for file in source.images]
-        identity = xxh3_128_hexdigest(ascii(names).encode())
+        identity = splits.identity(source.images)
         if self.saved_split:
             rows, _ = splits.from_saved(self.saved_split, identity, source.origin)
         else:
@@ -207,6 +222,8 @@ def _find(place: Place, role: Role) -> Pairs:
     root, part = locations.parse(text)
     if isinstance(root, str):
         raise InputError(f"{root} has no masks. It serves ClassificationData.")
+    if name is None and manifests.is_manifest(root):
+        return pairs.in_manifest(root, part or role, with_masks)
     if name is None:
         return pairs.in_folder(locations.folder_part(root, part, _PARTS[role]), with_masks)
     layout = LAYOUTS[name]

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
 from shiftlearn.data import decoding
-from shiftlearn.data.cache import decode_once, raise_unreadable
+from shiftlearn.data.cache import decode_once
 from shiftlearn.data.description import Shape
 from shiftlearn.data.image_set import ImageSet
 from shiftlearn.errors import InputError, require
@@ -25,6 +25,8 @@ class Source:
     labels: np.ndarray | None
     """Positions in `classes`."""
     classes: list[str]
+    groups: list[str] | None = field(default=None, kw_only=True)
+    """Each image's group, such as its patient, where the source names them."""
 
     def shapes(self) -> list[Shape]:
         """The shapes of a sample of the images."""
@@ -64,7 +66,7 @@ class Files(Source):
         for file in self.files[:: max(1, len(self.files) // 500)]:
             with suppress(*decoding.UNREADABLE), decoding.open_image(file) as image:
                 shapes.append(decoding.shape_of(image))
-        return shapes or [Shape(1, 1, 1)]  # `load` lists the unreadable files.
+        return shapes or [Shape(1, 1, 1)]  # The unreadable files are listed later.
 
     def load(self, shape: Shape) -> ImageSet:
         def decode(file: str) -> np.ndarray:
@@ -72,8 +74,7 @@ class Files(Source):
                 return decoding.pixels(image, shape)
 
         images, failures = decode_once(self.files, decode, shape, self.origin)
-        raise_unreadable(self.origin, self.files, failures, "image")
-        return ImageSet.whole(images, files=self.files)
+        return replace(ImageSet.whole(images, files=self.files), failures=failures)
 
 
 @dataclass

@@ -1,11 +1,14 @@
 """Carve one labelled set into roles."""
 
 import json
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from shiftlearn import seeds
 from shiftlearn.errors import InputError, require
@@ -133,15 +136,26 @@ def _evenly(groups: Rows, total: int) -> np.ndarray:
     return np.concatenate(taken)
 
 
-def hold_out(labels: np.ndarray, seed: int, share: float = 0.2) -> np.ndarray:
-    """A mask over `share` of each class: at least one image, but never its last."""
-    held = np.zeros(len(labels), bool)
-    for label in np.unique(labels):
-        rows = seeds.generator(seed, "hold out", int(label)).permutation(
-            np.flatnonzero(labels == label)
-        )
-        held[rows[: min(len(rows) - 1, max(1, round(share * len(rows))))]] = True
+def hold_out(labels: np.ndarray, groups: np.ndarray, seed: int, share: float = 0.2) -> np.ndarray:
+    """A mask over about `share` of each class, in whole groups, but never a class's last image."""
+    _, group = np.unique(groups, return_inverse=True)
+    members = np.split(group.argsort(), np.bincount(group).cumsum()[:-1])
+    left = np.bincount(labels)
+    owed, held = np.maximum(1, (share * left).round()), np.zeros(len(labels), bool)
+    for chosen in seeds.generator(seed, "hold out").permutation(len(members)):
+        present, counts = np.unique(labels[members[chosen]], return_counts=True)
+        if (owed[present] > 0).any() and (left[present] > counts).all():
+            held[members[chosen]] = True
+            owed[present] -= counts
+            left[present] -= counts
     return held
+
+
+def identity(files: Sequence[str], labels: np.ndarray | None = None) -> str:
+    """A hash of a source's labels and file names, which survives a move of its folder."""
+    start = os.path.commonprefix(list(files)).rfind(os.sep) + 1  # noqa: RUF071
+    names = ascii([file[start:] for file in files]).encode()
+    return xxh3_128_hexdigest(names + (b"" if labels is None else labels.tobytes()))
 
 
 def to_saved(rows: Rows, classes: list[str], source: str) -> dict[str, Any]:

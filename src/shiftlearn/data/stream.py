@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,12 +27,19 @@ def indices(seed: int, name: str, count: int, size: int, step: int) -> np.ndarra
     return np.concatenate(parts)[:size]
 
 
+class Stream(NamedTuple):
+    images: ImageSet
+    size: int
+    cumulative_weights: np.ndarray | None = None
+    """If given, images are drawn by weight, with replacement."""
+
+
 class TrainingStream:
     """The whole run as one epoch. Each rank takes its slice of the same global batch."""
 
     def __init__(
         self,
-        streams: dict[str, tuple[ImageSet, int]],
+        streams: dict[str, Stream],
         steps: int,
         seed: int,
         first_step: Callable[[], int],
@@ -49,8 +56,12 @@ class TrainingStream:
             yield Batch(step, {name: self._draw(name, step) for name in self.streams})
 
     def _draw(self, name: str, step: int) -> Samples:
-        images, size = self.streams[name]
-        index = indices(self.seed, name, len(images), size, step)
+        images, size, weights = self.streams[name]
+        if weights is None:
+            index = indices(self.seed, name, len(images), size, step)
+        else:
+            draws = seeds.generator(self.seed, name, step).random(size)
+            index = weights.searchsorted(draws * weights[-1])
         return images.take(np.split(index, ranks.count())[ranks.rank()], self.device)
 
     # The step is the only state. These two tell Lightning that resuming mid-epoch is safe.

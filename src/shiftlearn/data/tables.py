@@ -2,9 +2,10 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from shiftlearn.errors import InputError, require
 
@@ -25,22 +26,31 @@ def read_table(
     """
     try:
         text = path.read_text(encoding="utf-8-sig")
-        for delimiter in DELIMITERS:
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            for header in islice(reader, TITLE_ROWS):
+        best: tuple[int, str, int] | None = None
+        for delimiter in DELIMITERS:  # The header is the row that names the most columns.
+            for position, header in enumerate(islice(_rows(text, delimiter), TITLE_ROWS)):
                 places = _places(path, header, columns)
-                if set(required) <= set(places):
-                    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-                    return [
-                        (line, _cells(path, line, row, header, places))
-                        for line, row in rows
-                        if any(row) and row != [cell.strip() for cell in header]
-                    ]
+                if set(required) <= set(places) and (not best or len(places) > best[0]):
+                    best = len(places), delimiter, position
+        if best:
+            reader = _rows(text, best[1])
+            header = [cell.strip() for cell in next(islice(reader, best[2], None))]
+            places = _places(path, header, columns)
+            rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+            return [
+                (line, _cells(path, line, row, header, places))
+                for line, row in rows
+                if any(row) and row != header
+            ]
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     except (OSError, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     raise InputError(f"{path} has no header row with the columns {', '.join(required)}.")
+
+
+def _rows(text: str, delimiter: str) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
 
 
 def _places(path: Path, header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
@@ -60,4 +70,23 @@ def _cells(
         not any(row[len(header) :]),
         f"{path}, line {line}: more cells than the header. Quote a cell that holds a separator.",
     )
-    return {column: row[place] if place < len(row) else "" for column, place in places.items()}
+    cells = {column: row[place] if place < len(row) else "" for column, place in places.items()}
+    return {k: c[1:] if c[:1] == "'" and _is_formula(c[1:]) else c for k, c in cells.items()}
+
+
+def _is_formula(cell: str) -> bool:
+    return cell.lstrip(" ").startswith(tuple("=+-@\t\r")) and not (
+        cell[0] == "-" and cell[1:].isdecimal()
+    )
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Text that a spreadsheet would run gets a leading apostrophe, which `read_table` removes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        for row in rows:
+            writer.writerow(f"'{c}" if isinstance(c, str) and _is_formula(c) else c for c in row)
+    partial.replace(path)

@@ -9,7 +9,7 @@ from torchmetrics.functional.classification import binary_auroc, binary_calibrat
 
 from shiftlearn import ranks
 from shiftlearn.data import Role, Samples
-from shiftlearn.data.base import Roles
+from shiftlearn.data.roles import Roles
 from shiftlearn.evaluation.scores import Picture, Scores, confusion_matrix
 
 EXAMPLES = 12

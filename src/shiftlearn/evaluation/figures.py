@@ -1,11 +1,13 @@
 """Pictures and plots as `data:` addresses, so that a page needs no other file."""
 
 from base64 import b64encode
+from collections.abc import Callable
 from io import BytesIO
 
 import numpy as np
 import torch
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from PIL import Image
@@ -13,6 +15,7 @@ from torch import Tensor
 
 from shiftlearn.losses import IGNORE
 
+TINT = 0.55
 Curves = dict[str, list[tuple[float, float]]]
 
 
@@ -33,7 +36,7 @@ def class_colours() -> Tensor:
 
 def overlay(image: Tensor, labels: Tensor) -> Tensor:
     """The (C, H, W) uint8 image, tinted by class except where the label is ignored."""
-    tinted = 0.45 * image + 0.55 * class_colours()[labels.long()].permute(2, 0, 1)
+    tinted = (1 - TINT) * image + TINT * class_colours()[labels.long()].permute(2, 0, 1)
     return tinted.to(torch.uint8).where(labels != IGNORE, image)
 
 
@@ -50,14 +53,30 @@ def heat_map(shares: Tensor) -> str:
     return picture((255 * (1 - shares[None])).to(torch.uint8))
 
 
-def plot(curves: Curves) -> str:
+def _svg(draw: Callable[[Axes], None], size: tuple[float, float]) -> str:
     with rc_context({"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}):
-        figure = Figure((4.6, 3))
-        axes = figure.add_axes((0.12, 0.15, 0.85, 0.82), xlabel="step")
-        for name, points in curves.items():
-            axes.plot(*zip(*points, strict=True), label=name, marker="." * (len(points) < 20))
+        figure = Figure(size)
+        draw(axes := figure.add_axes((0.12, 0.15, 0.85, 0.82)))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
         buffer = BytesIO()
         figure.savefig(buffer, format="svg")
     return _address("svg+xml", buffer)
+
+
+def plot(curves: Curves) -> str:
+    def draw(axes: Axes) -> None:
+        axes.set_xlabel("step")
+        for name, points in curves.items():
+            axes.plot(*zip(*points, strict=True), label=name, marker="." * (len(points) < 20))
+
+    return _svg(draw, (4.6, 3))
+
+
+def scatter(groups: dict[str, np.ndarray]) -> str:
+    def draw(axes: Axes) -> None:
+        axes.set(position=(0, 0, 1, 1), frame_on=False, xticks=[], yticks=[])
+        for name, points in groups.items():
+            axes.scatter(*points.T, s=10, alpha=0.7, linewidths=0, label=name)
+
+    return _svg(draw, (5, 4))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from shiftlearn.data.base import FOREIGN
+from shiftlearn.data.roles import FOREIGN
 
 
 class Opinion(NamedTuple):

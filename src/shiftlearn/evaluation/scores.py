@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from shiftlearn.data import Role, Samples
-from shiftlearn.data.base import Roles
+from shiftlearn.data.roles import Roles
 
 
 class Picture(NamedTuple):

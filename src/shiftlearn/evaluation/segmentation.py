@@ -7,8 +7,8 @@ from torch import Tensor
 
 from shiftlearn import ranks
 from shiftlearn.data import Role, Samples
-from shiftlearn.data.base import Roles
 from shiftlearn.data.layouts import CLASS_SETS
+from shiftlearn.data.roles import Roles
 from shiftlearn.evaluation.figures import overlay
 from shiftlearn.evaluation.scores import Picture, Scores, confusion_matrix
 from shiftlearn.losses import IGNORE, entropy

@@ -8,6 +8,7 @@ from shiftlearn.methods.base import Method
 from shiftlearn.methods.consistency.pi_model import PiModel
 from shiftlearn.methods.consistency.temporal_ensembling import TemporalEnsembling
 from shiftlearn.methods.cotraining.deep_co_training import DeepCoTraining
+from shiftlearn.methods.linear_probe import LinearProbe
 from shiftlearn.methods.loading import load
 from shiftlearn.methods.mismatch.d3sl import D3SL
 from shiftlearn.methods.mismatch.uasd import UASD
@@ -22,6 +23,7 @@ __all__ = [
     "CyCADA",
     "DeepCoTraining",
     "FixMatch",
+    "LinearProbe",
     "Method",
     "MinEnt",
     "PiModel",

@@ -12,10 +12,14 @@ from shiftlearn.data import Batch, Draw, Samples
 from shiftlearn.errors import require
 from shiftlearn.evaluation.pool import Opinion
 from shiftlearn.evaluation.scores import Picture
+from shiftlearn.inference.inputs import Inputs
+from shiftlearn.inference.predict import Label, Mask, predict_all
 from shiftlearn.losses.schedules import Schedule
 from shiftlearn.losses.supervised import ClassWeights, Criterion
+from shiftlearn.methods.parts import warm_start
 from shiftlearn.methods.parts.average import MovingAverage
 from shiftlearn.networks import Architecture, Network, Normalisation
+from shiftlearn.settings import Settings
 from shiftlearn.training.module import TrainingModule
 from shiftlearn.training.optimizers import OptimizerName, Recipe
 from shiftlearn.views import Views, to_float
@@ -32,6 +36,9 @@ class Method(TrainingModule):
         network_args: Further arguments for the network's constructor.
         pretrained: Whether to start from timm's weights. By default, if the name has their tag,
             as `resnet18.a1_in1k` does.
+        input_size: The longer side that a classifier's images are resized to after the views. By
+            default they are not, except that a pretrained network gets at least 112.
+        init_from: An earlier run whose weights this one starts from. Classes may be added.
         normalisation: How inputs are scaled. Pretrained weights bring their own.
         input_noise: The deviation of Gaussian noise added to normalised inputs in training.
         views: The augmentation.
@@ -41,7 +48,8 @@ class Method(TrainingModule):
         dice: The weight of a soft Dice term in the supervised loss.
         optimizer: `nesterov` is SGD with Nesterov momentum.
         lr: The peak learning rate.
-        backbone_rate: The backbone's rate, as a share of `lr`. By default 0.1 if it is pretrained.
+        backbone_rate: The backbone's rate, as a share of `lr`. 0 freezes it. If it is pretrained,
+            the default is 0.1, or 0.002 for one without batch norm, such as a transformer.
         momentum: SGD's momentum, or Adam's first beta.
         weight_decay: Applied to kernels only.
         schedule: How the rate changes over the run.
@@ -57,6 +65,8 @@ class Method(TrainingModule):
         network: str | nn.Module | None = None,
         network_args: dict[str, Any] | None = None,
         pretrained: bool | None = None,
+        input_size: int | None = None,
+        init_from: str | Path | None = None,
         normalisation: Normalisation = "standard",
         input_noise: float = 0.0,
         views: Views = Views(),  # noqa: B008  It is frozen.
@@ -77,12 +87,15 @@ class Method(TrainingModule):
             unlabelled_ratio is None or unlabelled_ratio > 0, "unlabelled_ratio must be positive."
         )
         require(ema_decay is None or 0 <= ema_decay < 1, "ema_decay must be from 0 to under 1.")
-        self.architecture = Architecture(
-            network, network_args or {}, pretrained, normalisation, input_noise
-        )
+        chosen = [network, network_args, pretrained, input_size, normalisation]
+        self.init_from, self._adopted = init_from, {}
+        if init_from and network is None:
+            self._adopted = warm_start.network_settings(init_from)
+            chosen = list(self._adopted.values())
+        self.architecture = Architecture(*chosen, input_noise)  # type: ignore[arg-type, call-arg]
         self.views = Views(**views) if isinstance(views, dict) else views
-        if backbone_rate is None:
-            backbone_rate = 0.1 if self.architecture.pretrained else 1.0
+        if backbone_rate is None and not self.architecture.pretrained:
+            backbone_rate = 1.0
         self.class_weights, self.dice = class_weights, dice
         self.recipe = Recipe(optimizer, lr, backbone_rate, momentum, weight_decay, schedule)
         self.unlabelled_ratio, self.ema_decay, self.compiled = unlabelled_ratio, ema_decay, compile
@@ -97,6 +110,10 @@ class Method(TrainingModule):
     def build(self) -> None:
         """Make the networks and any other state, from `self.description`."""
         self.network = self.make_network()
+        if self.recipe.backbone_rate == 0:
+            self.network.freeze_backbone()
+        if self.init_from and self.fresh:
+            warm_start.load_weights(self.network, self.description, self.init_from)
         self.average = MovingAverage(self.network, self.ema_decay) if self.ema_decay else None
         self.criterion = Criterion(len(self.description.classes), self.class_weights, self.dice)
         self._fast: Callable[[Tensor], list[Tensor]] | None = None
@@ -106,7 +123,8 @@ class Method(TrainingModule):
 
     def study_data(self) -> None:
         """Fit whatever depends on the training images. It runs once, before the first step."""
-        self.network.normalise.fit(self.data.roles.sets)
+        if not self.init_from:
+            self.network.normalise.fit(self.data.roles.sets)
         if self.criterion.balanced:
             self.criterion.balance(self.data.class_counts())
 
@@ -181,7 +199,16 @@ class Method(TrainingModule):
                 to_float(samples.images), self.mirror(samples) if mirror is None else mirror
             )
 
+    # After training.
+
+    def predict(self, inputs: Inputs, scale: float | None = None) -> list[Label] | list[Mask]:
+        """Predictions for folders, image files or manifests. Unreadable files get a warning."""
+        return predict_all(self.eval(), inputs, scale)
+
     # Hooks.
+
+    def settings(self) -> Settings:
+        return super().settings() | self._adopted
 
     def frame(self, batch: Batch) -> Batch:
         """In segmentation, all views of an image share one geometry, so that their pixels match."""

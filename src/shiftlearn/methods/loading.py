@@ -28,7 +28,7 @@ def saved_class(spec: Settings, base: type[T], flag: str) -> type[T]:
     if name not in (known := built_ins(base)):
         raise InputError(
             f"The checkpoint was made with {name}, and a checkpoint may not import code. "
-            f"If you trust that class, name it: {flag} {name}"
+            f"If you trust that class, name it: {flag} {name}, or pass it to `load` in Python."
         )
     return known[name]
 
@@ -68,7 +68,7 @@ def load(path: str | Path, method: type[Method] | None = None, **overrides: Any)
     checkpoint = record.read(path)
     saved = record.of(checkpoint)
     spec = saved["config"]["model"]
-    method = method or saved_class(spec, Method, "method =")
+    method = method or saved_class(spec, Method, "--model")
     loaded = method(**overrides | saved_arguments(spec, method, overrides))
     loaded.build_for(Description(**saved["data"]), fresh=False)
     loaded.load_state_dict(checkpoint["state_dict"])

@@ -4,6 +4,9 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+MARGIN = 0.01
+"""Keeps the log-odds of black and white finite."""
+
 
 def _leaky() -> nn.Module:
     return nn.LeakyReLU(0.2, inplace=True)
@@ -71,8 +74,8 @@ class _Residual(nn.Sequential):
 class Translator(nn.Module):
     """CycleGAN's generator (Zhu et al. 2017), from images in [0, 1] to images.
 
-    With `residual` it starts as the identity and learns a change to the image, which keeps detail
-    sharp in a short run. Its output may then leave [0, 1].
+    With `residual` it starts as the identity and learns a change to each pixel's log-odds, which
+    keeps detail in a short run, also in the shadows. Its output may then just leave [0, 1].
     """
 
     def __init__(
@@ -92,5 +95,8 @@ class Translator(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         height, width = images.shape[2:]
-        out = self.layers(2 * images - 1)[..., :height, :width].to(images.dtype).tanh()
-        return images + out if self.residual else (out + 1) / 2
+        out = self.layers(2 * images - 1)[..., :height, :width].to(images.dtype)
+        if not self.residual:
+            return (out.tanh() + 1) / 2
+        odds = images.lerp(1 - images, MARGIN).logit()
+        return ((odds + 3 * out).sigmoid() - MARGIN) / (1 - 2 * MARGIN)

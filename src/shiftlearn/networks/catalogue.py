@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,9 @@ Factory = Callable[..., nn.Module]
 
 OURS: dict[str, Factory] = {"small-cnn": SmallCNN, "cnn-13": CNN13, "small-unet": SmallUNet}
 DEFAULTS = {"classification": "small-cnn", "segmentation": "small-unet"}
+BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+"""The pretrained network for photos, where none is named."""
+SMALLEST_PRETRAINED_SIDE = 112
 HEADS = ("deeplabv2", *SMP)
 
 
@@ -53,8 +56,9 @@ class Architecture:
     """The network settings of `Method`, which documents them."""
 
     network: str | nn.Module | None
-    arguments: dict[str, Any]
+    arguments: dict[str, Any] | None
     weights: bool | None
+    input_size: int | None
     normalisation: Normalisation
     noise: float
 
@@ -75,23 +79,42 @@ class Architecture:
         chosen = DEFAULTS[data.task] if self.network is None else self.network
         name = chosen if isinstance(chosen, str) else type(chosen).__name__
         normalise: Normaliser | None = None
+        height, width = self._input_size(name, data)
+        files, data = data, replace(data, height=height, width=width)
         try:
             if isinstance(chosen, nn.Module):
                 body = _initialised_again(chosen) if anew else chosen
             elif factory := _ours(name):
                 require(not self.pretrained, f"{name} has no pretrained weights.")
-                body = _construct(factory, data, self.arguments)
+                body = _construct(factory, data, self.arguments or {})
             elif parts := _on_timm(name):
                 body, normalise = self._from_timm(*parts, data, download)
             else:
-                body = _construct(_users(name), data, self.arguments)
+                body = _construct(_users(name), data, self.arguments or {})
         except InputError:
             raise
         except (TypeError, ValueError, RuntimeError, OSError, AttributeError) as error:
             raise InputError(f"Cannot build the network {name}: {error}") from None
-        network = Network(normalise or normaliser(self.normalisation, data.shape), body, self.noise)
-        _try(network, name, data)
+        network = Network(
+            normalise or normaliser(self.normalisation, files.shape), body, self.noise
+        )
+        network.input_size = (height, width) if data.shape != files.shape else None
+        _try(network, name, files)
         return network.to(memory_format=torch.channels_last)
+
+    def _input_size(self, name: str, data: Description) -> tuple[int, int]:
+        """Pretrained classifiers do badly on tiny images, and transformers want whole patches."""
+        if data.task != "classification":
+            require(not self.input_size, "In segmentation, set --data.image_size, not input_size.")
+        if data.task != "classification" or not (self.input_size or self.pretrained):
+            return data.height, data.width
+        longest = max(data.height, data.width)
+        scale = (self.input_size or max(SMALLEST_PRETRAINED_SIDE, longest)) / longest
+        patch = int(found[1]) if (found := re.search(r"patch(\d+)", name)) else 1
+        height, width = (
+            patch * max(1, round(s * scale / patch)) for s in (data.height, data.width)
+        )
+        return height, width
 
     def _from_timm(
         self, head: str, name: str, data: Description, download: bool
@@ -107,7 +130,13 @@ class Architecture:
         if config.fixed_input_size and not head:
             arguments["img_size"] = data.height, data.width
         create: Factory = partial(on_encoder, head) if head else timm.create_model
-        body = create(name, **self.arguments | arguments)
+        try:
+            body = create(name, **(self.arguments or {}) | arguments)
+        except OSError as error:
+            raise InputError(
+                f"Could not download the weights of {name}: {str(error).strip()[:200]}\n"
+                "Connect to huggingface.co once, or choose a network such as small-cnn."
+            ) from None
         # Three means also turn a grey image into the colour one that the weights expect.
         return body, Fixed(config.mean, config.std) if self.pretrained else None
 

@@ -26,5 +26,14 @@ class Committee(Network):
     def levels(self, images: Tensor) -> list[Tensor]:
         return [vote([member(images) for member in self.members])]
 
+    def output_keys(self) -> set[str]:
+        return {
+            f"body.{k}.{key}" for k, own in enumerate(self.members) for key in own.output_keys()
+        }
+
+    def freeze_backbone(self) -> None:
+        for member in self.members:
+            member.freeze_backbone()
+
     def backbone_parameters(self) -> list[nn.Parameter]:
         return [p for member in self.members for p in member.backbone_parameters()]

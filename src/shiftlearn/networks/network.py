@@ -1,6 +1,7 @@
 """The wrapper around any network."""
 
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -29,12 +30,17 @@ class Network(nn.Module):
         super().__init__()
         self.normalise, self.body, self.noise = normalise, body, noise
         self.level_count = 1
+        self.input_size: tuple[int, int] | None = None
+        """A classifier's images are resized to this, after the views."""
+        self.frozen = False
 
     def levels(self, images: Tensor) -> list[Tensor]:
         """The main logits and any auxiliary ones. Maps come at the images' size."""
         x = self.normalise(images)
         if self.training and self.noise:
             x = x + self.noise * torch.randn_like(x)
+        if self.input_size and x.shape[2:] != self.input_size:
+            x = F.interpolate(x, self.input_size, mode="bicubic")
         out = self.body(x.contiguous(memory_format=torch.channels_last))
         out = (
             [out] if isinstance(out, Tensor) else out.values() if isinstance(out, Mapping) else out
@@ -56,6 +62,24 @@ class Network(nn.Module):
             return list(encoder.parameters())
         head = set(self.head.parameters())
         return [p for p in self.body.parameters() if p not in head]
+
+    def output_keys(self) -> set[str]:
+        """The state's keys whose first dimension is the classes."""
+        head = set(getattr(self.body, "heads", self.head).parameters())
+        return {key for key, p in self.named_parameters(remove_duplicate=False) if p in head}
+
+    def freeze_backbone(self) -> None:
+        """Keep its weights, and its batch-norm statistics too."""
+        for parameter in self.backbone_parameters():
+            parameter.requires_grad_(False)
+        self.frozen = True
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.frozen:
+            getattr(self.body, "encoder", self.body).eval()
+        return self
 
     def with_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and the features that the head computed them from."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from shiftlearn import ranks
@@ -22,7 +22,8 @@ class Recipe:
 
     optimizer: OptimizerName
     lr: float
-    backbone_rate: float
+    backbone_rate: float | None
+    """None for a pretrained backbone whose rate the user left open."""
     momentum: float
     weight_decay: float
     schedule: Schedule
@@ -37,7 +38,10 @@ class Recipe:
 
     def build(self, network: Network) -> Optimizer:
         """A fused optimizer that decays kernels only."""
-        backbone = set(network.backbone_parameters()) if self.backbone_rate != 1 else set()
+        rate = self.backbone_rate
+        if rate is None:  # Networks without batch norm forget their pretraining far more easily.
+            rate = 0.1 if any(isinstance(m, nn.BatchNorm2d) for m in network.modules()) else 0.002
+        backbone = set(network.backbone_parameters()) if rate != 1 else set()
         members: dict[tuple[bool, bool], list[Tensor]] = {}
         for p in network.parameters():
             if p.requires_grad:
@@ -45,7 +49,7 @@ class Recipe:
         groups = [
             {
                 "params": own,
-                "lr": self.lr * (self.backbone_rate if in_backbone else 1),
+                "lr": self.lr * (rate if in_backbone else 1),
                 "weight_decay": self.weight_decay * is_kernel,
             }
             for (in_backbone, is_kernel), own in members.items()

@@ -1,12 +1,13 @@
 """The base of the methods that treat the labelled images and the pool as two domains."""
 
+from contextlib import nullcontext
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from shiftlearn.methods.base import Method
-from shiftlearn.methods.parts.modes import untracked
+from shiftlearn.methods.parts.modes import evaluating, untracked
 
 
 class TwoDomains(Method):
@@ -21,7 +22,7 @@ class TwoDomains(Method):
     abstract = True
 
     def __init__(
-        self, statistics: Literal["joint", "separate", "target"] = "joint", **kwargs: Any
+        self, statistics: Literal["joint", "separate", "source", "target"] = "joint", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.statistics = statistics
@@ -34,4 +35,5 @@ class TwoDomains(Method):
             return [part[0] for part in parts], [part[1] for part in parts]
         with untracked(self.network, self.statistics == "target"):
             source_levels = self.levels(source)
-        return source_levels, self.levels(target)
+        with evaluating(self.network) if self.statistics == "source" else nullcontext():
+            return source_levels, self.levels(target)

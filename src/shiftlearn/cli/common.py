@@ -1,0 +1,47 @@
+"""What the commands share."""
+
+import argparse
+import pkgutil
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shiftlearn.errors import InputError
+
+if TYPE_CHECKING:
+    from shiftlearn.methods import Method
+
+
+def prepare() -> None:
+    sys.path.append(str(Path.cwd()))  # The user's own classes, as `python -m` would find them.
+    warnings.filterwarnings("ignore", ".*(LeafSpec|jit.script)")  # The libraries' own deprecations.
+
+
+def parser(command: str, summary: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(f"shiftlearn {command}", description=summary)
+    made.add_argument("--overwrite", action="store_true", help="replace an existing output")
+    return made
+
+
+def add_checkpoint(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ckpt_path", required=True, help="a checkpoint, or its run's folder")
+    parser.add_argument("--model", help="the method's class path, if it is your own")
+    parser.add_argument("--model.network", dest="network", help="likewise for the network")
+
+
+def load_checkpoint(args: argparse.Namespace) -> "Method":
+    from shiftlearn.methods import Method, load
+    from shiftlearn.methods.loading import built_ins
+
+    try:
+        cls = args.model and (built_ins(Method).get(args.model) or pkgutil.resolve_name(args.model))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import {args.model}: {error}") from None
+    return load(args.ckpt_path, cls, **({"network": args.network} if args.network else {}))
+
+
+def best_device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"

@@ -1,0 +1,132 @@
+"""Streams image files through a trained method."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from shiftlearn.data import Description, decoding
+from shiftlearn.data.description import Shape
+from shiftlearn.evaluation.classification import doubt
+from shiftlearn.evaluation.segmentation import label_map
+from shiftlearn.inference.inputs import Inputs, ahead, list_images
+from shiftlearn.views import to_float
+
+OnSkip = Callable[[str, str], object]
+"""Told the file and the cause."""
+
+LARGE = 4
+"""An image with this many times the pixels of the run's largest is read in windows."""
+
+
+class Trained(Protocol):
+    description: Description
+
+    @property
+    def device(self) -> torch.device: ...
+    def predictions(self, images: Tensor) -> dict[str, Tensor]: ...
+
+
+class Label(NamedTuple):
+    path: str
+    label: str
+    confidence: float
+    foreignness: float
+    """The log-odds against the top class: the score that `test/ood_auroc` judges."""
+
+
+class Mask(NamedTuple):
+    path: str
+    mask: np.ndarray
+    """(H, W) uint8 positions in the classes, at the image's own size."""
+
+
+@torch.inference_mode()
+def _logits(method: Trained, pixels: np.ndarray) -> Tensor:
+    """For (N, H, W, C) uint8."""
+    images = torch.tensor(pixels).to(method.device).permute(0, 3, 1, 2)
+    return method.predictions(to_float(images))[""]
+
+
+def predict_all(method: Trained, inputs: Inputs, scale: float | None) -> list[Label] | list[Mask]:
+    def warn(file: str, cause: str) -> None:
+        warnings.warn(f"Skipped {file}: {cause}", stacklevel=1)
+
+    if method.description.task == "segmentation":
+        return list(segment(method, list_images(inputs, skip_masks=True), warn, scale))
+    return list(classify(method, list_images(inputs), warn))
+
+
+def classify(method: Trained, files: Sequence[str], on_skip: OnSkip) -> Iterator[Label]:
+    data = method.description
+
+    def decode(chunk: Sequence[str]) -> dict[str, np.ndarray]:
+        found = {}
+        for file in chunk:
+            try:
+                with decoding.open_image(file) as image:
+                    found[file] = decoding.pixels(image, data.shape)
+            except decoding.UNREADABLE as error:
+                on_skip(file, str(error))
+        return found
+
+    size = min(data.batch_size(), max(1, len(files) // 8))
+    for found in ahead(decode, (files[at : at + size] for at in range(0, len(files), size))):
+        if found:
+            logits = _logits(method, np.stack(list(found.values())))
+            against = doubt(logits)
+            columns = logits.argmax(1).tolist(), (-against).sigmoid().tolist(), against.tolist()
+            for file, label, *scores in zip(found, *columns, strict=True):
+                yield Label(file, data.classes[label], *scores)
+
+
+def segment(
+    method: Trained, files: Sequence[str], on_skip: OnSkip, scale: float | None = None
+) -> Iterator[Mask]:
+    """Images are resized as `test` resizes them. Large ones, or all if `scale` is given, are
+    resized by the scale of training and read in windows of the working size."""
+    data = method.description
+    window = data.target_size or (data.height, data.width)
+
+    def decode(file: str) -> tuple[str, Shape, np.ndarray] | None:
+        try:
+            with decoding.open_image(file) as image:
+                own, size = decoding.shape_of(image), window
+                if scale or own.height * own.width > LARGE * data.largest > 0:
+                    size = [max(2, round(side * (scale or data.scale))) for side in own[:2]]
+                return file, own, decoding.pixels(image, Shape(size[0], size[1], data.channels))
+        except decoding.UNREADABLE as error:
+            on_skip(file, str(error))
+            return None
+
+    for file, own, pixels in filter(None, ahead(decode, files)):
+        if pixels.shape[:2] == tuple(window):
+            mask = label_map(_logits(method, pixels[None])[0], own[:2]).byte().cpu().numpy()
+        else:
+            labels = Image.fromarray(_in_windows(method, pixels, window))
+            mask = np.array(labels.resize((own.width, own.height), Image.Resampling.NEAREST))
+        yield Mask(file, mask)
+
+
+def _spans(length: int, window: int) -> list[tuple[slice, slice]]:
+    """Windows that overlap by a quarter or more, each with the middle part that it decides."""
+    window = min(window, length)
+    count = 1 + int(np.ceil((length - window) / (0.75 * window)))
+    starts = np.linspace(0, length - window, count).round().astype(int)
+    cuts = [0, *((starts[1:] + starts[:-1] + window) // 2), length]
+    return [(slice(at, at + window), slice(cuts[i], cuts[i + 1])) for i, at in enumerate(starts)]
+
+
+def _in_windows(method: Trained, pixels: np.ndarray, window: Sequence[int]) -> np.ndarray:
+    """Only labels are stitched, so memory does not grow with the classes."""
+    labels = np.empty(pixels.shape[:2], np.uint8)
+    for (rows, y), (columns, x) in product(*map(_spans, labels.shape, window)):
+        found = _logits(method, pixels[None, rows, columns])[0].max(0).indices.cpu().numpy()
+        found = found[y.start - rows.start :, x.start - columns.start :]
+        labels[y, x] = found[: y.stop - y.start, : x.stop - x.start]
+    return labels

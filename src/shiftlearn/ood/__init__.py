@@ -1,0 +1,1 @@
+"""Foreign images: the audit of a pool."""
