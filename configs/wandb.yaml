@@ -4,3 +4,4 @@ trainer:
     class_path: lightning.pytorch.loggers.WandbLogger
     init_args:
       project: shiftlearn
+      log_model: false  # true uploads last.ckpt as an artifact

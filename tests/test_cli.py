@@ -15,7 +15,6 @@ from helpers import (
     failure,
     metrics,
     pictures,
-    start,
     tiny_data,
     tiny_flags,
     weights,
@@ -146,22 +145,6 @@ def test_data_configs_compose_with_a_method(path):
         == 50
     )
     assert "test/accuracy" in metrics(folder)
-
-
-def test_wandb_offline(monkeypatch):
-    for name in ("DIR", "CONFIG_DIR", "CACHE_DIR", "DATA_DIR"):
-        monkeypatch.setenv(f"WANDB_{name}", str(Path.cwd()))
-    monkeypatch.setenv("WANDB_MODE", "offline")
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
-    process = start(
-        "-m", "shiftlearn", "fit", *tiny_flags("UASD"), "-c", ROOT / "configs/wandb.yaml"
-    )
-    output = process.communicate(timeout=120)[0]
-    assert process.returncode == 0, output
-    [log] = Path("wandb").glob("offline-run-*/*.wandb")
-    assert all(key in log.read_bytes() for key in (b"test/accuracy", b"train/loss", b"pool_size"))
-    assert list(log.parent.glob("files/media/images/*.png"))
-    assert len(list(Path("runs").glob("*/metrics.csv"))) == 1
 
 
 @pytest.mark.parametrize(

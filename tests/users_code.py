@@ -42,3 +42,10 @@ class SignalAt(Callback):
     def on_before_backward(self, trainer, *_):
         if trainer.global_step == self.step and trainer.global_rank == trainer.world_size - 1:
             os.kill(os.getpid(), getattr(signal, self.name))
+
+
+class Crashing(Supervised):
+    def losses(self, batch):
+        if self.seed == 1:
+            os._exit(1)
+        return super().losses(batch)

@@ -13,6 +13,7 @@ COMMANDS = {
     "test": ("train", "Score a checkpoint on the test and ood images."),
     "predict": ("predict", "Label or segment images with a checkpoint."),
     "export": ("export", "Write a checkpoint's network as ONNX."),
+    "compare": ("compare", "Test whether the unlabelled images helped, over several splits."),
     "audit": ("audit", "Say whether a pool looks like the labelled images, before any training."),
 }
 

@@ -14,6 +14,7 @@ from shiftlearn import ranks
 from shiftlearn.data import checks
 from shiftlearn.data.batch import Batch, Draw
 from shiftlearn.data.description import ROLES, Description, Role, Task
+from shiftlearn.data.folds import hold_out_fold
 from shiftlearn.data.image_set import Store, settle
 from shiftlearn.data.roles import Roles
 from shiftlearn.data.stream import OrderedPass, Stream, TrainingStream
@@ -45,6 +46,7 @@ class Data(Configurable, LightningDataModule):
         eval_batch_size: Images per pass when scoring. By default it follows the image size.
         flip: Whether views may mirror an image. By default they may, unless a classifier's
             classes are all named by one character, as digits and letters are.
+        fold: [k, K] scores on the k-th of K parts of the labelled images, for want of a test role.
     """
 
     task: ClassVar[Task]
@@ -52,12 +54,20 @@ class Data(Configurable, LightningDataModule):
     description: Description
 
     def __init__(
-        self, batch_size: int = 32, eval_batch_size: int | None = None, flip: bool | None = None
+        self,
+        batch_size: int = 32,
+        eval_batch_size: int | None = None,
+        flip: bool | None = None,
+        fold: tuple[int, int] | None = None,
     ) -> None:
         super().__init__()
         require(batch_size > 0, f"batch_size must be positive, not {batch_size}.")
         require(eval_batch_size is None or eval_batch_size > 0, "eval_batch_size must be positive.")
         self.batch_size, self.eval_batch_size, self.flip = batch_size, eval_batch_size, flip
+        require(
+            fold is None or 0 <= fold[0] < fold[1] > 1, "fold is [k, K], with k from 0 to K - 1."
+        )
+        self.fold = fold
         self._loaded: set[Role] = set()
 
     def load(self, wanted: set[Role], needed: set[Role], trained: Description | None) -> Roles:
@@ -75,10 +85,15 @@ class Data(Configurable, LightningDataModule):
             trained = self._method.description if self._method.built else None
             if stage == "fit":
                 needed |= {draw.role for draw in self._draws().values()}
-        wanted = set(SCORED[stage] if trained and stage != "fit" else ROLES)
+        wanted = set(SCORED[stage] if trained and stage != "fit" and not self.fold else ROLES)
+        if self.fold:
+            needed = needed - {"test"} | {"labelled"}
         if not self._serves(wanted, needed, trained):
             self.roles, self._loaded = self.load(wanted, needed, trained), wanted
             checks.drop_unreadable(self.roles)
+            if self.fold:
+                hold_out_fold(self.roles, *self.fold, self.settings().get("split_seed", 0))
+            checks.check_groups(self.roles)
             self.description = self._describe()
             for note in self.roles.notes:
                 lines = note.splitlines()

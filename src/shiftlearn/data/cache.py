@@ -39,7 +39,7 @@ def decode_once(
     added or removed file replaces the source's array.
     """
     source = xxh3_64_hexdigest(ascii((VERSION, label, tuple(shape), recipe)).encode())
-    contents = xxh3_64_hexdigest(ascii([(file, _stamp(file)) for file in files]).encode())
+    contents = xxh3_64_hexdigest(ascii([(file, stamp(file)) for file in files]).encode())
     folder = cache_folder("decoded")
     path = folder / f"{source}-{contents}.npy"
     with FileLock(folder / f"{source}.lock"):
@@ -53,7 +53,7 @@ def decode_once(
         return OnDisk(path), dict(json.loads(path.with_suffix(".json").read_text()))
 
 
-def _stamp(file: str) -> tuple[int, ...] | None:
+def stamp(file: str) -> tuple[int, ...] | None:
     try:
         status = os.stat(file)  # noqa: PTH116  Path objects would double the time.
     except OSError:

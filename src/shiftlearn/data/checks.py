@@ -1,10 +1,12 @@
 """What is checked across the roles, once they are loaded."""
 
+from itertools import combinations
+
 import numpy as np
 
-from shiftlearn.data.description import Role
+from shiftlearn.data.description import ROLES, Role
 from shiftlearn.data.roles import Roles
-from shiftlearn.errors import InputError, require
+from shiftlearn.errors import InputError, listing, require
 
 
 def drop_unreadable(roles: Roles) -> None:
@@ -19,11 +21,18 @@ def drop_unreadable(roles: Roles) -> None:
     if skipped := lines.get("unlabelled"):
         kept = np.delete(np.arange(len(roles.sets["unlabelled"])), list(bad["unlabelled"]))
         require(len(kept), f"No image of the pool can be read:{''.join(skipped[:10])}")
-        roles.sets["unlabelled"] = roles.sets["unlabelled"].select(kept)
-        roles.pool_truth = None if roles.pool_truth is None else roles.pool_truth[kept]
+        roles.keep_in_pool(kept)
         roles.notes.append(
             f"{len(skipped)} unreadable pool image(s) were skipped:{''.join(skipped)}"
         )
+
+
+def check_groups(roles: Roles) -> None:
+    """Scores would flatter if a group were both trained on and scored."""
+    groups = {role: set(images.units()) for role, images in roles.sets.items() if images.groups}
+    for first, second in combinations([role for role in ROLES if role in groups], 2):
+        if second in ("val", "test") and (shared := groups[first] & groups[second]):
+            raise InputError(f"{first} and {second} share the groups {listing(sorted(shared))}.")
 
 
 def note_overlap(roles: Roles, hashes: dict[Role, np.ndarray]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from shiftlearn import seeds
-from shiftlearn.data import groups, locations, splits
+from shiftlearn.data import locations, splits
 from shiftlearn.data.base import Data
 from shiftlearn.data.class_names import relabel, seen_positions
 from shiftlearn.data.description import ROLES, Description, Role, Shape, Size, as_size
@@ -47,6 +47,7 @@ class ClassificationData(Data):
         protocol: `ratio` mixes images, and `class-swap` exchanges whole classes.
         contaminant: Foreign images in place of unseen classes: a location, `gaussian` or `uniform`.
         labelled_in_pool: Whether the labelled images may also be in the carved pool.
+        drop_foreign: Delete the carved pool's foreign images, as a control.
         split_seed: Seeds the carving, apart from the run's seed.
         split: A run's `split.json`, used in place of the split settings.
         image_size: The working size, as a side or [height, width]. By default, the labelled
@@ -75,6 +76,7 @@ class ClassificationData(Data):
         protocol: splits.Protocol = "ratio",
         contaminant: Location | None = None,
         labelled_in_pool: bool = False,
+        drop_foreign: bool = False,
         split_seed: int = 0,
         split: str | Path | None = None,
         image_size: Size | None = None,
@@ -85,7 +87,7 @@ class ClassificationData(Data):
     ) -> None:
         super().__init__(**kwargs)
         self.given = dict(zip(ROLES, (labelled, unlabelled, val, test, ood), strict=True))
-        self._groups: dict[str, set[str]] = {}
+        self.drop_foreign = drop_foreign
         self.dataset, self.classes, self.contaminant = dataset, classes, contaminant
         self.saved_split, self.download_dir, self.channels = split, download_dir, channels
         self.image_size, self.balanced = as_size(image_size), balanced
@@ -116,7 +118,7 @@ class ClassificationData(Data):
         return settings | {key: locations.absolute(settings[key]) for key in paths & set(settings)}
 
     def load(self, wanted: set[Role], needed: set[Role], trained: Description | None) -> Roles:
-        places, self._groups = self._places(wanted), {}
+        places = self._places(wanted)
         # Scoring a trained network on images of their own does not need the training data.
         if trained and "labelled" not in needed and needed <= set(places) and not self.contaminant:
             roles = Roles({}, trained.classes, trained.shape)
@@ -125,7 +127,9 @@ class ClassificationData(Data):
         for role, place in places.items():
             if role in wanted and role != "labelled":
                 self._fill(roles, role, place)
-        groups.check_apart(self._groups)
+        if self.drop_foreign and "unlabelled" in roles.sets:
+            require(roles.pool_truth is not None, "drop_foreign needs a carved pool.")
+            roles.keep_in_pool(np.flatnonzero(np.asarray(roles.pool_truth) != FOREIGN))
         return roles
 
     def sampling_weights(self) -> np.ndarray | None:
@@ -144,7 +148,7 @@ class ClassificationData(Data):
         manifest = locations.is_manifest(whole)
         for role in locations.parts(whole) if manifest or self.dataset is not None else ():
             if role in (ROLES if manifest else carved) and not carved.get(role):
-                places.setdefault(role, whole)  # type: ignore[arg-type]
+                places.setdefault(role, whole)
         return places
 
     def _read(self, place: Location, role: Role) -> Source:
@@ -156,7 +160,6 @@ class ClassificationData(Data):
     def _fill(self, roles: Roles, role: Role, place: Location) -> None:
         """Fill one role from a location of its own."""
         source = self._read(place, role)
-        self._groups[role] = set(source.groups or ())
         if role in ("unlabelled", "ood"):
             roles.sets[role] = source.load(roles.shape)
             return
@@ -206,10 +209,6 @@ class ClassificationData(Data):
             f"The network has the classes {trained and trained.classes}, and the data {classes}.",
         )
 
-        if source.groups:
-            self._groups = {
-                role: {source.groups[i] for i in rows[role]} for role in ROLES if role in rows
-            }
         labels = relabel(source, classes, allow_foreign=True)
         images = replace(images, targets=torch.from_numpy(labels))
         sets = {role: images.select(rows[role]) for role in ROLES if role in rows}

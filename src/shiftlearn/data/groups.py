@@ -1,8 +1,7 @@
 """Splits by group, such as a patient or a video, so that none is in two roles."""
 
 import re
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Sequence
 from pathlib import PurePath
 
 import numpy as np
@@ -39,10 +38,3 @@ def carve(groups: Sequence[str], labelled: int | None, val: int, test: int, seed
     dealt = np.split(order, np.cumsum([test, val, labelled or len(names)]))
     roles = zip(("test", "val", "labelled", "unlabelled"), dealt, strict=True)
     return {role: np.flatnonzero(np.isin(group, own)) for role, own in roles if len(own)}
-
-
-def check_apart(groups: Mapping[str, set[str]]) -> None:
-    """Scores would flatter if a group were both trained on and scored."""
-    for first, second in combinations(groups, 2):
-        if {first, second} & {"val", "test"} and (shared := groups[first] & groups[second]):
-            raise InputError(f"{first} and {second} share the groups {listing(sorted(shared))}.")

@@ -46,7 +46,7 @@ def settle(store: Store, device: torch.device) -> Store:
 
 def hash_rows(array: np.ndarray) -> np.ndarray:
     rows = np.ascontiguousarray(array).reshape(len(array), -1)
-    return np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows))
+    return np.array([xxh3_64_intdigest(row.data) for row in rows], np.uint64)
 
 
 def _hashes(store: Store, rows: np.ndarray) -> np.ndarray:
@@ -74,6 +74,8 @@ class ImageSet:
     """One per row of `images`, where they came from files."""
     full_mask: Callable[[int], Tensor] | None = None
     """Reads a row's mask at its own resolution."""
+    groups: Sequence[str] | None = None
+    """One per row of `images`, such as its patient."""
     failures: dict[int, str] = field(default_factory=dict)
     """Why some rows are blank."""
 
@@ -97,7 +99,7 @@ class ImageSet:
         targets = None if self.targets is None else gather(self.targets, self.rows)
         files = self.files and [self.files[row] for row in self.rows]
         copied = ImageSet.whole(gather(self.images, self.rows), targets, files)
-        return replace(copied, failures=self.unreadable())
+        return replace(copied, groups=self.groups and self.units(), failures=self.unreadable())
 
     def name(self, index: int) -> str:
         row = self.rows[index]
@@ -122,6 +124,12 @@ class ImageSet:
     def hashes(self) -> np.ndarray:
         """A 64-bit hash of each image's pixels."""
         return _hashes(self.images, self.rows)
+
+    def units(self) -> list[str]:
+        """What each image is one of, when sampling error is counted: its group, or its pixels."""
+        if self.groups:
+            return [self.groups[row] for row in self.rows]
+        return [f"{pixels:x}" for pixels in self.hashes().tolist()]
 
     def fingerprint(self, hashes: np.ndarray) -> str:
         """One hash of the images, from their `hashes`, and of the targets, in order."""

@@ -6,12 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from torch.utils.data import Dataset
 
 from shiftlearn.data import manifests, named
+from shiftlearn.data.cache import stamp
 from shiftlearn.data.decoding import image_files, subfolders
 from shiftlearn.data.description import Role
 from shiftlearn.data.sources import Files, Source, encode, from_arrays, from_dataset
@@ -102,7 +104,7 @@ def read(location: Location, role: Role, download_dir: str | Path | None = None)
     part = _choose(where, _parts(where), chosen, part)
     if isinstance(where, str):
         return named.read(where, part, download_dir)
-    return _read_npz(where, part and f"{part}_", labelled)
+    return _read_npz(where, part and f"{part}_", labelled, stamp(str(where)))
 
 
 def folder_part(folder: Path, chosen: str | None, default: str) -> Path:
@@ -151,7 +153,8 @@ def _archive(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def _read_npz(path: Path, prefix: str, labelled: bool) -> Source:
+@lru_cache(maxsize=3)  # The runs of a study share these arrays.
+def _read_npz(path: Path, prefix: str, labelled: bool, version: object) -> Source:
     with _archive(path) as archive:
         require(
             f"{prefix}images" in archive,

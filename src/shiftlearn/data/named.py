@@ -1,5 +1,6 @@
 """Data sets known by name."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,7 @@ def canonical(name: str) -> str | None:
     return next((key for key in PARTS if key.replace("-", "") == letters), None)
 
 
+@lru_cache(maxsize=3)  # The runs of a study share these arrays.
 def read(name: str, part: str, root: str | Path | None) -> Source:
     if name == "digits":
         from sklearn.datasets import load_digits  # Slow to import.

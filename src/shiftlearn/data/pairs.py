@@ -36,7 +36,7 @@ class Pairs:
 
     @property
     def files(self) -> Files:
-        return Files(self.origin, None, [], self.images)
+        return Files(self.origin, None, [], self.images, groups=self.groups)
 
     def _refuse(self, failures: dict[int, str]) -> None:
         lines = "".join(f"\n  {self.masks[row]}: {cause}" for row, cause in failures.items())

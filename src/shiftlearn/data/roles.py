@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from shiftlearn.data.description import Role, Shape
 from shiftlearn.data.image_set import ImageSet
+from shiftlearn.errors import require
 
 FOREIGN = -1
 """The truth about an image that belongs to no class."""
@@ -25,3 +27,8 @@ class Roles:
     """What the user should know, for the console and the report."""
     resolution: dict[str, Any] = field(default_factory=dict)
     """The fields of `Description` that say how files map to the working size."""
+
+    def keep_in_pool(self, kept: np.ndarray) -> None:
+        require(len(kept), "No image is left in the pool.")
+        self.sets["unlabelled"] = self.sets["unlabelled"].select(kept)
+        self.pool_truth = None if self.pool_truth is None else self.pool_truth[kept]

@@ -3,7 +3,6 @@
 import os
 import re
 import statistics
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -109,6 +108,8 @@ class SegmentationData(Data):
             require("labelled" in found, "There are no labelled images. Give --data.labelled.")
             roles = self._start(found["labelled"])
         for role, source in found.items():
+            if self.group:
+                source.groups = groups.groups_of(source.images, source.origin, self.group)
             shape = roles.shape
             if self.target_size and role in ("unlabelled", "test"):
                 shape = Shape(*self.target_size, shape.channels)
@@ -120,14 +121,6 @@ class SegmentationData(Data):
                 self._carve(roles, source)
         if not trained:
             roles.resolution = self._resolution(found, roles.shape)
-        if self.group or any(source.groups for source in found.values()):
-            groups.check_apart(
-                {
-                    role: {names[row] for row in images.rows}
-                    for role, images in roles.sets.items()
-                    for names in [self._groups(found.get(role) or found["labelled"])]
-                }
-            )
         return roles
 
     def _resolution(self, found: dict[Role, Pairs], shape: Shape) -> dict[str, Any]:
@@ -164,17 +157,12 @@ class SegmentationData(Data):
             roles.notes.append(f"The classes in the labelled masks: {listing(classes, 30)}.")
         return roles
 
-    def _groups(self, source: Pairs) -> Sequence[str]:
-        if not self.group:
-            return source.groups or source.images
-        return groups.groups_of(source.images, source.origin, self.group)
-
     def _carve(self, roles: Roles, source: Pairs) -> None:
         identity = splits.identity(source.images)
         if self.saved_split:
             rows, _ = splits.from_saved(self.saved_split, identity, source.origin)
         else:
-            rows = groups.carve(self._groups(source), *self.carving)
+            rows = groups.carve(source.groups or source.images, *self.carving)
         whole = roles.sets["labelled"]
         roles.sets = {role: whole.select(rows[role]) for role in _PARTS if role in rows}
         if "unlabelled" in rows:

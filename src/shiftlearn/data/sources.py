@@ -74,7 +74,9 @@ class Files(Source):
                 return decoding.pixels(image, shape)
 
         images, failures = decode_once(self.files, decode, shape, self.origin)
-        return replace(ImageSet.whole(images, files=self.files), failures=failures)
+        return replace(
+            ImageSet.whole(images, files=self.files), groups=self.groups, failures=failures
+        )
 
 
 @dataclass

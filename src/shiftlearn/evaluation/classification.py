@@ -61,6 +61,7 @@ class ClassificationScorer:
             },
             {"recall": recall.tolist(), "precision": precision.tolist()},
             confusion,
+            torch.stack([correct.long(), torch.ones_like(truth)], 1)[..., None],
         )
 
         def answer(i: int) -> str:

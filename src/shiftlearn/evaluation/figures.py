@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Callable
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from torch import Tensor
 from shiftlearn.losses import IGNORE
 
 TINT = 0.55
+STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
 Curves = dict[str, list[tuple[float, float]]]
 
 
@@ -53,15 +55,20 @@ def heat_map(shares: Tensor) -> str:
     return picture((255 * (1 - shares[None])).to(torch.uint8))
 
 
+def svg(figure: Figure) -> str:
+    buffer = BytesIO()
+    with rc_context(STYLE):
+        figure.savefig(buffer, format="svg")
+    return _address("svg+xml", buffer)
+
+
 def _svg(draw: Callable[[Axes], None], size: tuple[float, float]) -> str:
-    with rc_context({"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}):
+    with rc_context(STYLE):
         figure = Figure(size)
         draw(axes := figure.add_axes((0.12, 0.15, 0.85, 0.82)))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
-        buffer = BytesIO()
-        figure.savefig(buffer, format="svg")
-    return _address("svg+xml", buffer)
+    return svg(figure)
 
 
 def plot(curves: Curves) -> str:
@@ -77,6 +84,6 @@ def scatter(groups: dict[str, np.ndarray]) -> str:
     def draw(axes: Axes) -> None:
         axes.set(position=(0, 0, 1, 1), frame_on=False, xticks=[], yticks=[])
         for name, points in groups.items():
-            axes.scatter(*points.T, s=10, alpha=0.7, linewidths=0, label=name)
+            axes.scatter(points[:, 0], points[:, 1], s=10, alpha=0.7, linewidths=0, label=name)
 
     return _svg(draw, (5, 4))

@@ -23,6 +23,8 @@ class Scores:
     """One value per class, NaN where it is undefined."""
     confusion: Tensor
     """Counts, with the truth in rows."""
+    per_image: Tensor
+    """(N, 2, K): each image's hits and chances. Their sums' ratios average to the headline."""
     galleries: dict[str, list[Picture]] = field(default_factory=dict)
     members: dict[str, dict[str, float]] = field(default_factory=dict)
     """The metrics of each network, where several vote."""

@@ -32,6 +32,7 @@ class SegmentationScorer:
     def __init__(self, roles: Roles, role: Role) -> None:
         self.classes, self.images = roles.classes, roles.sets[role]
         self.confusion = torch.zeros(len(self.classes), len(self.classes), dtype=torch.long)
+        self.per_image = torch.zeros(len(self.images), 2, len(self.classes), dtype=torch.long)
         self.shown = set(torch.linspace(0, len(self.images) - 1, EXAMPLES).long().tolist())
         self.pictures: dict[int, Picture] = {}
 
@@ -41,7 +42,9 @@ class SegmentationScorer:
             truth = full(self.images.rows[index]).to(logits.device) if full else samples.labels[i]
             predicted, scored = label_map(logits[i], truth.shape), truth != IGNORE
             counts = confusion_matrix(predicted[scored], truth[scored], len(self.classes))
-            self.confusion += counts.cpu()
+            self.confusion += (counts := counts.cpu())
+            hits = counts.diagonal()
+            self.per_image[index] = torch.stack([hits, counts.sum(0) + counts.sum(1) - hits])
             if index in self.shown:
                 panels = _panels(samples.images[i].cpu(), samples.labels[i].cpu(), logits[i].cpu())
                 self.pictures[index] = Picture(panels, self.images.name(index))
@@ -64,6 +67,7 @@ class SegmentationScorer:
             {name: float(value.nan_to_num()) for name, value in metrics.items()},
             {"iou": iou.tolist(), "dice": dice.tolist()},
             confusion,
+            torch.stack(ranks.collect(self.per_image)).sum(0),
             {"Image, truth, prediction and entropy": [pictures[i] for i in sorted(pictures)]},
         )
 

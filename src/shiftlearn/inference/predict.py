@@ -96,7 +96,7 @@ def segment(
     def decode(file: str) -> tuple[str, Shape, np.ndarray] | None:
         try:
             with decoding.open_image(file) as image:
-                own, size = decoding.shape_of(image), window
+                own, size = decoding.shape_of(image), list(window)
                 if scale or own.height * own.width > LARGE * data.largest > 0:
                     size = [max(2, round(side * (scale or data.scale))) for side in own[:2]]
                 return file, own, decoding.pixels(image, Shape(size[0], size[1], data.channels))

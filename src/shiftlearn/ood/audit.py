@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -82,7 +83,7 @@ def audit(
         image_size: The working size. By default the labelled images', at most 112 a side.
         device: Where the backbone runs.
     """
-    places = unlabelled if isinstance(unlabelled, list | tuple) else [unlabelled]
+    places: Any = unlabelled if isinstance(unlabelled, list | tuple) else [unlabelled]
     own, *candidates = (
         _read(labelled, "labelled"),
         *(_read(place, "unlabelled") for place in places),

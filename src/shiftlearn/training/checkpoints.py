@@ -32,6 +32,11 @@ class Checkpoints(Checkpoint):
         keep_best: Also keep the checkpoint that scores best on `val`.
     """
 
+    # What Lightning's loggers read in order to upload a checkpoint, when asked to with `log_model`.
+    last_model_path = best_model_path = ""
+    current_score = best_model_score = None
+    save_top_k = 1
+
     def __init__(self, every: int | None = None, keep_best: bool = False) -> None:
         require(every is None or every > 0, "checkpoint_every must be positive.")
         self.every, self.keep_best = every, keep_best
@@ -94,6 +99,9 @@ class Checkpoints(Checkpoint):
 
     def _save_last(self, trainer: Trainer, method: "Method") -> None:
         _save(trainer, method, "last.ckpt")
+        self.last_model_path = str(method.run_folder / "last.ckpt")
+        for logger in trainer.loggers:
+            logger.after_save_checkpoint(self)  # type: ignore[arg-type]
         self._saved_step, self._saved_time = trainer.global_step, time.monotonic()
 
 

@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from shiftlearn import ranks, seeds
-from shiftlearn.data import Batch, Data, Description, Task
+from shiftlearn.data import Batch, Data, Description, Role, Task
 from shiftlearn.errors import InputError, require
 from shiftlearn.evaluation.pool import Opinion
+from shiftlearn.evaluation.scores import Scores
 from shiftlearn.settings import Configurable, Settings
 from shiftlearn.training import record
 from shiftlearn.training.checkpoints import Checkpoints
@@ -35,6 +36,7 @@ class TrainingModule(Configurable, LightningModule):
     run_folder: Path
     metrics: dict[str, float]
     """The contents of the latest `metrics.json`."""
+    scores: dict[Role, Scores]
     optimizer: Optimizers
 
     def __init__(self) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
+from lightning.pytorch.loggers import WandbLogger
 
 from shiftlearn.errors import InputError, require
 from shiftlearn.settings import Settings, names_a_class, plain
@@ -63,6 +64,7 @@ def describe(method: "Method") -> Settings:
         "config": config(method),
         "data": asdict(method.description),
         "versions": versions(),
+        "wandb_id": next((w.version for w in method.loggers if isinstance(w, WandbLogger)), None),
     }
 
 

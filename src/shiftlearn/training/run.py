@@ -118,6 +118,7 @@ class Run(Callback):
         self, trainer: Trainer, method: "Method", scores: dict[Role, Scores], notes: list[str]
     ) -> None:
         data, folder = method.data.description, method.run_folder
+        method.scores = scores
         method.metrics = {
             key: value
             for role, score in scores.items()

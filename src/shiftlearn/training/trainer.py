@@ -1,5 +1,6 @@
 """Lightning's Trainer with the command line's defaults."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,10 @@ import lightning
 import torch
 from lightning.pytorch.callbacks import Callback, ProgressBar, TQDMProgressBar
 from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
-from lightning.pytorch.loggers import Logger
+from lightning.pytorch.loggers import Logger, WandbLogger
 
 from shiftlearn.errors import require
+from shiftlearn.training import record
 from shiftlearn.training.checkpoints import Checkpoints
 
 
@@ -70,6 +72,30 @@ class Trainer(lightning.Trainer):
             benchmark=not kwargs.get("deterministic") if benchmark is None else benchmark,
             **kwargs,
         )
+
+    def fit(
+        self,
+        model: lightning.LightningModule,
+        train_dataloaders: Any = None,
+        val_dataloaders: Any = None,
+        datamodule: lightning.LightningDataModule | None = None,
+        ckpt_path: str | Path | None = None,
+        weights_only: bool | None = True,
+    ) -> None:
+        """Train a method.
+
+        Args:
+            ckpt_path: A checkpoint or run folder to continue from, with its W&B run if it had one.
+        """
+        if ckpt_path:
+            ckpt_path = record.find(ckpt_path)
+            earlier = record.of(record.read(ckpt_path)).get("wandb_id")
+            for logger in self.loggers:
+                if earlier and isinstance(logger, WandbLogger) and not logger.version:
+                    os.environ["WANDB_RUN_ID"] = earlier
+                    _ = logger.experiment
+                    del os.environ["WANDB_RUN_ID"]
+        super().fit(model, train_dataloaders, val_dataloaders, datamodule, ckpt_path, weights_only)
 
 
 def fastest_precision(accelerator: object) -> str:

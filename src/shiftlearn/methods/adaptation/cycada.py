@@ -160,6 +160,7 @@ class CyCADA(TwoDomains):
 
     def galleries(self) -> dict[str, list[Picture]]:
         sets, found = self.data.roles.sets, {}
+        role: Any
         for title, role, direction in (
             ("Source images, and their translations", "labelled", self.cyclegan.to_target),
             ("Target images, and their translations", "unlabelled", self.cyclegan.to_source),

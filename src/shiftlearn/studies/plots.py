@@ -1,0 +1,55 @@
+"""Scores against each axis of a study."""
+
+import json
+from collections import defaultdict
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from shiftlearn.evaluation.figures import STYLE
+from shiftlearn.studies.study import BASELINE
+from shiftlearn.studies.summary import Row
+
+
+def against(axis: str | None, rows: list[Row], metric: str) -> list[Figure]:
+    """One figure per combination of the other axes: the scores, and the gains with intervals."""
+    panels: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        panels[", ".join(f"{k} {v}" for k, v in row.cell.items() if k != axis)].append(row)
+    with rc_context(STYLE):
+        return [_figure(axis, own, metric, title) for title, own in panels.items()]
+
+
+def _figure(axis: str | None, rows: list[Row], metric: str, title: str) -> Figure:
+    figure = Figure((9.6, 3.8), layout="constrained")
+    level, gain = figure.subplots(1, 2, sharex=True)
+    values = {json.dumps(value): value for value in (row.cell.get(axis or "", "") for row in rows)}
+    numeric = len(values) > 1 and all(isinstance(v, int | float) for v in values.values())
+    places = {key: float(v if numeric else i) for i, (key, v) in enumerate(values.items())}
+    gap = 0.015 * (np.ptp(list(places.values())) or 1)
+    methods = list(dict.fromkeys(row.method for row in rows))
+    for number, method in enumerate(methods):
+        colour = "black" if method == BASELINE else f"C{number - 1}"
+        for control in (False, True):
+            own = [row for row in rows if (row.method, row.control) == (method, control)]
+            x = np.array([places[json.dumps(row.cell.get(axis or "", ""))] for row in own])
+            x, y = x + gap * (number - len(methods) / 2), [100 * row.score.mean for row in own]
+            if control:
+                level.plot(x, y, "o:", color=colour, markerfacecolor="white", markersize=4)
+                continue
+            level.plot(x, y, "o-", color=colour, label=method, markersize=4)
+            paired = [(at, row.gain) for at, row in zip(x, own, strict=True) if row.gain]
+            means, margins = ([100 * g[i] for _, g in paired] for i in (0, 1))
+            gain.errorbar(
+                [at for at, _ in paired], means, margins, fmt="o-", color=colour, markersize=4
+            )
+    if any(row.control for row in rows):
+        level.plot([], [], "o:", color="grey", markerfacecolor="white", label="foreign deleted")
+    gain.axhline(0, color="black", linewidth=1)
+    for axes, label in ((level, f"{metric}, %"), (gain, f"Gain over {BASELINE}, 95% interval")):
+        axes.set(ylabel=label, xlabel=axis or "", title=title)
+        axes.set_xticks(list(places.values()), list(map(str, values.values())))
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
