@@ -55,19 +55,20 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--output", type=Path, default=Path("runs/benchmarks"))
     parser.add_argument("--workers", type=int, default=2, help="runs at a time")
+    parser.add_argument("--threads", type=int, help="per run; by default its share of the cores")
     args = parser.parse_args()
 
     experiment = EXPERIMENTS[args.experiment](args.data.absolute())
     folder = args.output / args.experiment
     folder.mkdir(parents=True, exist_ok=True)
-    threads = max(1, os.cpu_count() // args.workers)
+    threads = args.threads or max(1, os.cpu_count() // args.workers)
     results = {
         row: [folder / f"{row} {seed}.json" for seed in experiment.seeds] for row in experiment.rows
     }
     jobs = [
         (results[row][i], experiment.flags(row, seed), threads)
-        for i, seed in enumerate(experiment.seeds)
         for row in experiment.rows
+        for i, seed in enumerate(experiment.seeds)
         if not results[row][i].exists()
     ]
     with multiprocessing.get_context("spawn").Pool(args.workers) as pool:

@@ -50,4 +50,63 @@ def cifar10(data: Path) -> Experiment:
     return Experiment(shared, rows, ["test/accuracy", "test/calibration_error"], range(1))
 
 
-EXPERIMENTS = {"mnist": mnist, "cifar10": cifar10}
+def probe(data: Path) -> Experiment:
+    rows = {f"{10 * count} labels": f"--data.labels_per_class={count}" for count in (4, 25)}
+    shared = ["--model=LinearProbe", f"--data.dataset={data}/cifar10.npz"]
+    return Experiment(shared, rows, ["test/accuracy"], range(10))
+
+
+def camvid(data: Path) -> Experiment:
+    day, dusk = f"{data}/camvid/day/train", f"{data}/camvid/dusk"
+    rows = {
+        f"{name}, {views}": f"--model={name} --data.labelled={day} --model.views.jitter={jitter}"
+        for views, jitter in (("no jitter", 0), ("jitter", 0.3))
+        for name in ("Supervised", "AdaBN", "AdvEnt", "CyCADA")
+    }
+    rows["Supervised on dusk labels"] = f"--model=Supervised --data.labelled={dusk}/train"
+    settings = """--data=SegmentationData --data.ignore_index=11 --data.image_size=[180,240]
+        --data.batch_size=4 --trainer.max_steps=1200 --model.network=fpn/resnet18.a1_in1k
+        --model.network_args={"decoder_pyramid_channels":64,"decoder_segmentation_channels":32}
+        --model.lr=0.003 --model.dice=1 --model.views.crop=128 --model.views.scale=0.25
+        --model.views.rotate=0 --model.views.shift=0"""
+    shared = [*settings.split(), f"--data.unlabelled={dusk}/train", f"--data.test={dusk}/test"]
+    return Experiment(shared, rows, ["test/miou"], range(3))
+
+
+def digits(data: Path) -> Experiment:
+    own = "--model.stages=[0.06,0.14,0.05,0.75] --model.feature_weight=0.3 --model.statistics=joint"
+    rows = {
+        f"{name}, {source} to {target}": f"--model={name} {flags} --data.labelled={data}/{source}.npz "
+        f"--data.unlabelled={data}/{target}.npz --data.test={data}/{target}.npz"
+        for name, flags in (("CyCADA", own), ("Supervised", ""))
+        for source, target in (("mnist", "usps"), ("usps", "mnist"))
+    }
+    return Experiment(
+        ["--data.image_size=28", "--trainer.max_steps=5000"], rows, ["test/accuracy"], range(3)
+    )
+
+
+def acdc(data: Path) -> Experiment:
+    both, alone = "--model=DeepCoTraining", "--model.diversity_weight=0"
+    rows = {
+        "DeepCoTraining": both,
+        "Agreement only": f"{both} {alone}",
+        "Independent networks": f"{both} {alone} --model.agreement_weight=0",
+        "Supervised": "--model=Supervised",
+    }
+    settings = """--data=SegmentationData --data.group=patient[0-9]+ --data.labelled_groups=3
+        --data.image_size=96 --data.batch_size=4 --model.dice=1 --trainer.max_steps=1000"""
+    shared = [
+        *settings.split(),
+        f"--data.labelled={data}/acdc/train",
+        f"--data.test={data}/acdc/test",
+    ]
+    metrics = [
+        "test/foreground_dice",
+        "test/network_1/foreground_dice",
+        "test/network_2/foreground_dice",
+    ]
+    return Experiment(shared, rows, metrics, range(3))
+
+
+EXPERIMENTS = {make.__name__: make for make in (mnist, cifar10, probe, camvid, digits, acdc)}

@@ -107,7 +107,7 @@ def test_adabn_stores_the_pools_statistics_alone(batch):
 
 def test_cycadas_translation_terms(batch):
     settings = {"cycle_weight": 10, "identity_weight": 0.5, "translator_width": 2}
-    method = built(CyCADA(translator_residual=False, **settings, **TINY), progress=0.3)
+    method = built(CyCADA(translator_residual=False, **settings, **TINY), progress=0.2)
     terms = method.losses(batch)
     forth, back = method.cyclegan.to_target, method.cyclegan.to_source
     g, f, d_t, d_s = (

@@ -13,7 +13,7 @@ def accuracy(correct, units=None):
 
 
 def simulate(random, splits, images, quirks, advantage=0.0):
-    """The smallest Holm p-value of three methods against a baseline, and one interval's verdict.
+    """The smallest Holm p-value of three methods against a baseline.
 
     Images differ in difficulty and splits in luck. Each method also has its own `quirks` on each
     image, which cancel over all possible images but not over one test set.
@@ -27,13 +27,17 @@ def simulate(random, splits, images, quirks, advantage=0.0):
         [accuracy(run) for run in runs] for runs in random.random(skill.shape) < expit(skill)
     )
     gains = [estimate([a.minus(b) for a, b in zip(own, base, strict=True)]) for own in others]
-    return min(holm([gain.p_value for gain in gains]))
+    return 3 * min(gain.p_value for gain in gains)  # Holm's first step, as tested below.
 
 
 @pytest.mark.parametrize(("splits", "images", "quirks"), [(3, 200, 0), (6, 100, 2), (10, 60, 3)])
 def test_equal_methods_are_called_different_at_most_5_percent_of_the_time(splits, images, quirks):
     random = np.random.default_rng(0)
     assert np.mean([simulate(random, splits, images, quirks) < 0.05 for _ in range(400)]) <= 0.05
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
 def test_a_real_gain_is_found():

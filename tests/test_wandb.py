@@ -24,10 +24,12 @@ def offline(isolated, monkeypatch):
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     Path("configs").symlink_to(ROOT / "configs")
     yield
+    wandb.finish()
     wandb.teardown()
 
 
 def logs():
+    wandb.finish()
     wandb.teardown()
     return sorted(Path().rglob("offline-run-*/*.wandb"))
 

@@ -15,8 +15,8 @@ from xxhash import xxh3_64_hexdigest
 from shiftlearn.data.decoding import UNREADABLE
 from shiftlearn.data.image_set import OnDisk, hash_rows
 
-VERSION = 2
-"""Raise it when decoding changes, so that old arrays are not used."""
+VERSION = 3
+"""Raise it when decoding or resizing changes, so that old arrays are not used."""
 
 
 def cache_folder(kind: str) -> Path:

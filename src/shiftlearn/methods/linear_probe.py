@@ -34,7 +34,7 @@ class LinearProbe(Method):
         network: str | nn.Module | None = BACKBONE,
         optimizer: OptimizerName = "nesterov",
         lr: float = 10.0,
-        weight_decay: float = 0.0001,
+        weight_decay: float = 0.001,
         **kwargs: Any,
     ) -> None:
         super().__init__(

@@ -10,7 +10,7 @@ from torch import Tensor
 from tqdm import tqdm
 from xxhash import xxh3_64
 
-from shiftlearn.data.cache import cache_folder
+from shiftlearn.data.cache import VERSION, cache_folder
 from shiftlearn.data.image_set import ImageSet
 from shiftlearn.networks.network import Network
 from shiftlearn.views import to_float
@@ -40,7 +40,9 @@ def cached_features(network: Network, images: ImageSet) -> Tensor:
 
 def _identity(network: Network, images: ImageSet) -> str:
     layers = [type(module).__name__ for module in network.modules()]
-    digest = xxh3_64(repr((layers, network.input_size, tuple(images.images.shape[1:]))).encode())
+    digest = xxh3_64(
+        repr((VERSION, layers, network.input_size, tuple(images.images.shape[1:]))).encode()
+    )
     head = set(network.head.parameters())
     for tensor in network.state_dict(keep_vars=True).values():
         if tensor not in head:

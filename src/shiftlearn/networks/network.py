@@ -40,7 +40,7 @@ class Network(nn.Module):
         if self.training and self.noise:
             x = x + self.noise * torch.randn_like(x)
         if self.input_size and x.shape[2:] != self.input_size:
-            x = F.interpolate(x, self.input_size, mode="bicubic")
+            x = F.interpolate(x, self.input_size, mode="bicubic", antialias=True)  # As Pillow.
         out = self.body(x.contiguous(memory_format=torch.channels_last))
         out = (
             [out] if isinstance(out, Tensor) else out.values() if isinstance(out, Mapping) else out

@@ -135,7 +135,7 @@ def _read(place: Location, role: Role) -> Source:
         folder, part = locations.parse(place)
         if isinstance(folder, Path) and folder.is_dir():  # It may hold masks, which are left out.
             return pairs.in_folder(locations.folder_part(folder, part, "train"), False).files
-    return locations.read(place, role)
+    return locations.read(place, role if locations.is_manifest(place) else "unlabelled")
 
 
 def _backbone(name: str, shape: Shape) -> Network:

@@ -37,7 +37,7 @@ class AdvEnt(MinEnt):
 
     def __init__(
         self,
-        weight: float = 0.01,
+        weight: float = 0.03,
         discriminator_lr: float = 0.0003,
         discriminator_width: int = 32,
         **kwargs: Any,

@@ -1,13 +1,12 @@
 """The base of the methods that treat the labelled images and the pool as two domains."""
 
-from contextlib import nullcontext
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from shiftlearn.methods.base import Method
-from shiftlearn.methods.parts.modes import evaluating, untracked
+from shiftlearn.methods.parts.modes import untracked
 
 
 class TwoDomains(Method):
@@ -22,7 +21,7 @@ class TwoDomains(Method):
     abstract = True
 
     def __init__(
-        self, statistics: Literal["joint", "separate", "source", "target"] = "joint", **kwargs: Any
+        self, statistics: Literal["separate", "target", "joint"] = "separate", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.statistics = statistics
@@ -35,5 +34,4 @@ class TwoDomains(Method):
             return [part[0] for part in parts], [part[1] for part in parts]
         with untracked(self.network, self.statistics == "target"):
             source_levels = self.levels(source)
-        with evaluating(self.network) if self.statistics == "source" else nullcontext():
-            return source_levels, self.levels(target)
+        return source_levels, self.levels(target)
