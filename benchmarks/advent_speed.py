@@ -20,7 +20,7 @@ from shiftlearn import SegmentationData, Views
 gpu = torch.cuda.is_available()
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("data", type=Path, help="the folder that holds camvid/")
-parser.add_argument("--rounds", type=int, default=1 if gpu else 3)
+parser.add_argument("--rounds", type=int, default=1 if gpu else 2)
 args = parser.parse_args()
 
 source, target = (args.data.absolute() / "camvid" / name / "train" for name in ("day", "dusk"))

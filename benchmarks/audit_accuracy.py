@@ -1,4 +1,4 @@
-"""The audit's foreign share and AUROC: CIFAR-10's animals, 25 labels each, and vehicles in the pool.
+"""The audit on CIFAR-10's animals, with 25 labels each and vehicles in the pool.
 
 python benchmarks/audit_accuracy.py DATA_FOLDER
 """

@@ -5,6 +5,11 @@ from pathlib import Path
 
 CONFIGS = Path(__file__).absolute().parent.parent / "configs"
 SEMI_SUPERVISED = ["PiModel", "TemporalEnsembling", "FixMatch", "UASD", "D3SL"]
+BASELINES = {
+    "Supervised": "--model=Supervised",
+    "Supervised, strong views": "--model=Supervised --model.view=strong",
+    "Supervised, 1,000 steps": "--model=Supervised --trainer.max_steps=1000",
+}
 
 
 @dataclass
@@ -21,11 +26,7 @@ class Experiment:
 
 
 def mnist(data: Path) -> Experiment:
-    rows = {
-        "Supervised": "--model=Supervised",
-        "Supervised, strong views": "--model=Supervised --model.view=strong",
-        "Supervised, 1,000 steps": "--model=Supervised --trainer.max_steps=1000",
-    }
+    rows = dict(BASELINES)
     for share in (0, 60):
         for name in SEMI_SUPERVISED:
             rows[f"{name}, {share}% foreign"] = f"--model={name} --data.mismatch={share / 100}"
@@ -34,20 +35,12 @@ def mnist(data: Path) -> Experiment:
 
 
 def cifar10(data: Path) -> Experiment:
-    """Sized for a GPU."""
-    short = "--trainer.max_steps=1000"
-    rows = {"D3SL, 1,000 steps": f"--model=D3SL {short}"}
-    rows |= {name: f"--model={name}" for name in SEMI_SUPERVISED[:-1]}
-    rows |= {
-        "Supervised": "--model=Supervised",
-        "Supervised, strong views": "--model=Supervised --model.view=strong",
-        "Supervised, 1,000 steps": f"--model=Supervised {short}",
+    rows = BASELINES | {name: f"--model={name}" for name in SEMI_SUPERVISED}
+    rows = {
+        row: f"{flags} --model.views.rotate=0 --model.views.scale=0" for row, flags in rows.items()
     }
-    settings = "--model.network=wrn-28-2 --model.views.rotate=0 --model.views.scale=0"
-    rows = {row: f"{flags} {settings}" for row, flags in rows.items()}
     shared = [f"--config={CONFIGS}/data/cifar10.yaml", f"--data.dataset={data}/cifar10.npz"]
-    shared += ["--data.val_per_class=100", "--data.batch_size=64", "--trainer.max_steps=4000"]
-    return Experiment(shared, rows, ["test/accuracy", "test/calibration_error"], range(1))
+    return Experiment([*shared, "--data.val_per_class=100"], rows, ["test/accuracy"], range(1))
 
 
 def probe(data: Path) -> Experiment:
@@ -74,15 +67,16 @@ def camvid(data: Path) -> Experiment:
 
 
 def digits(data: Path) -> Experiment:
-    own = "--model.stages=[0.06,0.14,0.05,0.75] --model.feature_weight=0.3 --model.statistics=joint"
+    own = "--model.stages=[0.04,0.09,0.03,0.84] --model.feature_weight=0.3 --model.statistics=joint"
     rows = {
-        f"{name}, {source} to {target}": f"--model={name} {flags} --data.labelled={data}/{source}.npz "
-        f"--data.unlabelled={data}/{target}.npz --data.test={data}/{target}.npz"
+        f"{name}, {source} to {target}": f"--model={name} {flags} "
+        f"--data.labelled={data}/{source}.npz --data.unlabelled={data}/{target}.npz "
+        f"--data.test={data}/{target}.npz"
         for name, flags in (("CyCADA", own), ("Supervised", ""))
         for source, target in (("mnist", "usps"), ("usps", "mnist"))
     }
     return Experiment(
-        ["--data.image_size=28", "--trainer.max_steps=5000"], rows, ["test/accuracy"], range(3)
+        ["--data.image_size=28", "--trainer.max_steps=8000"], rows, ["test/accuracy"], range(3)
     )
 
 

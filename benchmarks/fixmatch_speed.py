@@ -17,11 +17,11 @@ gpu = torch.cuda.is_available()
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("data", type=Path, help="the folder that holds cifar10.npz")
 parser.add_argument("--rounds", type=int, default=1 if gpu else 3, help="the median is reported")
-parser.add_argument("--steps", type=int, default=200 if gpu else 20)
+parser.add_argument("--steps", type=int, default=80 if gpu else 20)
 args = parser.parse_args()
 
 file = args.data.absolute() / "cifar10.npz"
-batch, ratio, warm_up = (64, 7, 30) if gpu else (16, 4, 4)
+batch, ratio, warm_up = (64, 7, 20) if gpu else (16, 4, 4)
 steps = warm_up + args.steps
 
 
