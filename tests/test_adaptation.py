@@ -25,6 +25,7 @@ from shiftlearn import (
 )
 from shiftlearn.losses.supervised import Criterion
 from shiftlearn.methods.parts.adversary import ImageHistory
+from shiftlearn.networks.adversarial import Translator
 
 STILL = {"views": Views(jitter=0), "normalisation": "none"}
 TINY = STILL | {"network_args": {"width": 2, "depth": 1}}
@@ -255,3 +256,11 @@ def test_class_weights_and_dice(batch):
     torch.testing.assert_close(criterion([logits], labels), expected + 0.5 * (1 - sum(dice) / 3))
     criterion.balance(torch.tensor([100.0, 10, 1]))
     assert criterion.weights.tolist() == pytest.approx([0.1, 1, 10])
+
+
+def test_a_saturated_translation_can_be_translated_back():
+    translator = Translator(1, width=2, blocks=0, residual=True)
+    translator.layers[-1].bias.data.fill_(-50)
+    restored = translator(translator(torch.rand(1, 1, 8, 8)))
+    restored.sum().backward()
+    assert all(p.grad.isfinite().all() for p in translator.parameters())

@@ -98,5 +98,5 @@ class Translator(nn.Module):
         out = self.layers(2 * images - 1)[..., :height, :width].to(images.dtype)
         if not self.residual:
             return (out.tanh() + 1) / 2
-        odds = images.lerp(1 - images, MARGIN).logit()
+        odds = images.lerp(1 - images, MARGIN).logit(1e-4)  # A translation may be past the margin.
         return ((odds + 3 * out).sigmoid() - MARGIN) / (1 - 2 * MARGIN)
