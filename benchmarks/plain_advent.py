@@ -19,6 +19,12 @@ def bce(verdict, label):
     return F.binary_cross_entropy_with_logits(verdict, torch.full_like(verdict, label))
 
 
+def with_plain_heads(network):
+    for head in network.heads:
+        head.forward = lambda features, head=head: sum(conv(features) for conv in head)
+    return network
+
+
 def backward(network, discriminators, source, labels, target):
     discriminators.requires_grad_(False)
     source_levels = network(source)
@@ -46,7 +52,7 @@ def main(steps, *sides):
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.backends.cudnn.benchmark = True
-    network = on_encoder("deeplabv2", "resnet101", 11, 3, pretrained=False).to(device)
+    network = with_plain_heads(on_encoder("deeplabv2", "resnet101", 11, 3, False)).to(device)
     discriminators = torch.nn.ModuleList(OutputDiscriminator(11) for _ in range(2)).to(device)
     optimizers = (
         torch.optim.SGD(network.parameters(), 2.5e-4, 0.9, weight_decay=5e-4),

@@ -61,7 +61,7 @@ def test_advent_gives_the_gradients_of_the_four_steps(batch):
     method = built(AdvEnt(network="deeplab-v2/resnet10t", **settings, **STILL))
     for p in method.parameters():
         p.data += 0.02 * torch.randn_like(p)  # timm starts each residual branch at zero.
-    network = deepcopy(method.network.body)
+    network = plain_advent.with_plain_heads(deepcopy(method.network.body))
     judges = nn.ModuleList(deepcopy(adversary.discriminator) for adversary in method.adversaries)
     source, target = batch.labelled, batch.unlabelled.images
     for labels in (

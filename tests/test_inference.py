@@ -134,6 +134,7 @@ def test_names_stay_text_and_nothing_is_overwritten(capsys):
         ),
         ("LinearProbe", "classification", {"network": "test_vit", "input_size": 32}),
         ("DeepCoTraining", "segmentation", {}),
+        ("MinEnt", "segmentation", {"network": "deeplab-v2/resnet10t", "network_args": {}}),
     ],
 )
 def test_export(name, task, settings):

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import Any, Self
 
@@ -25,7 +26,7 @@ class Configurable:
     def settings(self) -> Settings:
         """Every argument, defaults included, so that a later change of default alters no run."""
         args, kwargs = self._arguments
-        cls: Any = type(self)
+        cls = type(self)
         names = list(inspect.signature(cls.__init__).parameters)[1:]
         return plain(defaults(cls) | dict(zip(names, args, strict=False)) | kwargs)
 
@@ -39,11 +40,14 @@ class Configurable:
         return {"class_path": class_name(type(self)), "init_args": self.settings()}
 
 
-@cache
-def defaults(cls: type) -> Settings:
+def _defaults(cls: type) -> Settings:
     parser = ArgumentParser()
     parser.add_class_arguments(cls, fail_untyped=False)
     return parser.get_defaults(skip_validation=True).as_dict()
+
+
+defaults: Callable[[type], Settings] = cache(_defaults)
+"""A constructor's defaults, with those of the parents that it passes `**kwargs` to."""
 
 
 def class_name(cls: type) -> str:

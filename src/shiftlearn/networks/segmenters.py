@@ -42,7 +42,11 @@ def _two_convs(inputs: int, out: int) -> nn.Module:
 
 
 class AtrousHead(nn.ModuleList):
-    """The sum of four dilated 3 x 3 convolutions."""
+    """The sum of four dilated 3 x 3 convolutions.
+
+    Convolutions from thousands of channels to a few run badly, so all 36 taps are computed in one
+    1 x 1 convolution, and then shifted into place.
+    """
 
     def __init__(self, inputs: int, num_classes: int) -> None:
         super().__init__(nn.Conv2d(inputs, num_classes, 3, 1, d, d) for d in (6, 12, 18, 24))
@@ -51,7 +55,16 @@ class AtrousHead(nn.ModuleList):
                 nn.init.normal_(parameter, std=0.01)
 
     def forward(self, features: Tensor) -> Tensor:
-        return torch.stack([conv(features) for conv in self]).sum(0)
+        convs: list[Any] = list(self)
+        kernels = torch.cat([conv.weight.permute(0, 2, 3, 1).flatten(0, 2) for conv in convs])
+        taps = F.conv2d(features, kernels[..., None, None]).chunk(len(convs), 1)
+        classes = convs[0].out_channels
+        shifts = torch.eye(9, device=features.device).view(1, 9, 3, 3).repeat(classes, 1, 1, 1)
+        parts = [
+            F.conv2d(own, shifts, conv.bias, 1, conv.padding, conv.dilation, classes)
+            for own, conv in zip(taps, convs, strict=True)
+        ]
+        return torch.stack(parts).sum(0)
 
 
 class DeepLabV2(nn.Module):
