@@ -1,5 +1,6 @@
 """The adaptation and co-training losses against slow, obvious versions."""
 
+import csv
 import math
 from copy import deepcopy
 
@@ -169,9 +170,14 @@ def test_each_of_cycadas_stages_moves_its_own_networks(task):
 
     moved = []
     method = fit(
-        tiny_method("CyCADA", task, stages=(1, 1, 1, 1)), tiny_data(task), callbacks=Watch()
+        tiny_method("CyCADA", task, stages=(1, 1, 1, 1)),
+        tiny_data(task),
+        callbacks=Watch(),
+        log_every_n_steps=1,
     )
     assert moved == [{"network"}, {"cyclegan"}, {"network"}, {"network", "adversary"}]
+    with (method.run_folder / "metrics.csv").open() as file:
+        assert [row["step"] for row in csv.DictReader(file) if row["train/cycle"]] == ["1"]
     assert "and their translations" in (method.run_folder / "report.html").read_text()
 
 

@@ -16,6 +16,8 @@ from shiftlearn.losses import IGNORE
 COLOUR = 1 << 48
 """A pixel's value is its id, or this flag with red, green and blue in 16 bits each."""
 MAX_VALUES = 256
+MOST_ABSENT = 24
+"""A few masks may lack this many classes. Wider gaps suggest grey levels or a stray value."""
 VOID_NAMES = ("void", "ignore")
 
 Palette = str | os.PathLike | Mapping[str, int | str | Sequence[int]]
@@ -138,7 +140,7 @@ class Legend:
         if self._is_binary(set(files)):
             return ["background", "foreground"]
         ids = sorted(set(files) - {IGNORE if self.ignore is None else self.ignore})
-        if ids and ids[-1] >= min(IGNORE, 2 * len(ids) + 2):
+        if ids and ids[-1] >= min(IGNORE, len(ids) + MOST_ABSENT):
             raise InputError(
                 f"The masks hold {listing(list(map(show, ids)))}, which do not count up from 0: "
                 f"{files[ids[-1]]} has {show(ids[-1])}. Give --data.palette to name the values, "

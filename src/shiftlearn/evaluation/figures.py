@@ -65,9 +65,9 @@ def svg(figure: Figure) -> str:
 def _svg(draw: Callable[[Axes], None], size: tuple[float, float]) -> str:
     with rc_context(STYLE):
         figure = Figure(size)
-        draw(axes := figure.add_axes((0.12, 0.15, 0.85, 0.82)))
+        draw(axes := figure.add_axes((0.12, 0.14, 0.85, 0.66)))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False)
+        figure.legend(frameon=False, ncols=3, loc="upper left", columnspacing=1, handlelength=1)
     return svg(figure)
 
 
@@ -77,12 +77,12 @@ def plot(curves: Curves) -> str:
         for name, points in curves.items():
             axes.plot(*zip(*points, strict=True), label=name, marker="." * (len(points) < 20))
 
-    return _svg(draw, (4.6, 3))
+    return _svg(draw, (4.6, 3.4))
 
 
 def scatter(groups: dict[str, np.ndarray]) -> str:
     def draw(axes: Axes) -> None:
-        axes.set(position=(0, 0, 1, 1), frame_on=False, xticks=[], yticks=[])
+        axes.set(position=(0, 0, 1, 0.9), frame_on=False, xticks=[], yticks=[])
         for name, points in groups.items():
             axes.scatter(points[:, 0], points[:, 1], s=10, alpha=0.7, linewidths=0, label=name)
 

@@ -49,5 +49,7 @@ class StepLog(Callback):
         self._sums = {}
         if not math.isfinite(means["train/loss"]):
             raise diverged("The loss", method)
-        method.log("train/loss", means.pop("train/loss"), prog_bar=True, batch_size=1)
-        method.log_dict(means, batch_size=1)
+        # Through `log`, a term would be repeated after its stage has ended.
+        for logger in method.loggers:
+            logger.log_metrics(means, method.global_step - 1)
+        method.log("train/loss", means["train/loss"], prog_bar=True, logger=False, batch_size=1)
