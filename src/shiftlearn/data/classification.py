@@ -141,7 +141,8 @@ class ClassificationData(Data):
     def _places(self, wanted: set[Role]) -> dict[Role, Location]:
         places = {role: place for role, place in self.given.items() if place is not None}
         whole = places.get("labelled") if self.dataset is None else self.dataset
-        if whole is None or ("labelled" not in wanted and min(wanted, key=ROLES.index) in places):
+        scoring_only = "labelled" not in wanted and not self.contaminant
+        if whole is None or (scoring_only and min(wanted, key=ROLES.index) in places):
             return places
         places["labelled"] = whole
         carved = {"val": self.split.val_per_class, "test": self.split.test_per_class}

@@ -2,9 +2,10 @@
 
 import inspect
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from xxhash import xxh3_64_hexdigest
 
@@ -96,7 +97,7 @@ def _variant(
     trainer = section(job.settings, "trainer")
     facts = (
         method.spec(),
-        _source(job.method),
+        _source(cast(Hashable, job.method)),
         identity,
         trainer,
         extra,
