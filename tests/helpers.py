@@ -56,7 +56,8 @@ def averaged(name):
 
 
 def flags(section, settings):
-    return [f"--{section}.{key}={json.dumps(value)}" for key, value in settings.items()]
+    texts = {key: v if isinstance(v, str) else json.dumps(v) for key, v in settings.items()}
+    return [f"--{section}.{key}={text}" for key, text in texts.items()]
 
 
 def tiny_flags(name, task="classification", steps=4):

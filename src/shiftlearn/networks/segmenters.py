@@ -100,9 +100,9 @@ class DeepLabV2(nn.Module):
 class Padded(nn.Module):
     """Lets a segmentation-models-pytorch network take images of any size."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, multiple: int) -> None:
         super().__init__()
-        self.model, self.multiple = model, model.encoder.output_stride
+        self.model, self.multiple = model, multiple
 
     @property
     def encoder(self) -> nn.Module:
@@ -138,6 +138,8 @@ def on_encoder(
     if head == "dpt":
         arguments = {"dynamic_img_size": True} | arguments
     weights: Any = pretrained or None
-    return Padded(
-        smp.create_model(head, f"tu-{encoder}", weights, in_chans, num_classes, **arguments)
+    model: Any = smp.create_model(
+        head, f"tu-{encoder}", weights, in_chans, num_classes, **arguments
     )
+    # DPT halves its grid of patches once more.
+    return Padded(model, model.encoder.output_stride * (2 if head == "dpt" else 1))
