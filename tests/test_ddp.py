@@ -9,6 +9,7 @@ from helpers import (
     DATA,
     ROOT,
     assert_same,
+    fit,
     start,
     tiny_data,
     tiny_flags,
@@ -61,3 +62,8 @@ def test_a_signal_to_one_rank_stops_both_and_the_run_resumes():
     assert code == 0, output
     [resumed] = set(Path("runs").iterdir()) - {stopped}
     assert weights(resumed)["labelled_memory.sums"].sum() == pytest.approx(6 * 8)
+
+
+def test_spawned_processes_hand_the_weights_back():
+    method = fit(shiftlearn.Supervised(), devices=2, strategy="ddp_spawn")
+    assert_same(method.state_dict(), weights(*Path("runs").iterdir()))

@@ -200,6 +200,7 @@ class TrainingModule(Configurable, LightningModule):
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
         if not self.built:  # `ddp_spawn` and `ddp_notebook` hand the weights back to the parent.
+            require(self._trainer, "Use shiftlearn.load, or shiftlearn.Trainer for spawned DDP.")
             self.data.setup("fit")
             self.build_for(self.data.description, fresh=False)
         self.fresh = False

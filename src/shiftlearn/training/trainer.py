@@ -95,6 +95,10 @@ class Trainer(lightning.Trainer):
                     os.environ["WANDB_RUN_ID"] = earlier
                     _ = logger.experiment
                     del os.environ["WANDB_RUN_ID"]
+        if isinstance(data := datamodule or train_dataloaders, lightning.LightningDataModule):
+            # Under `ddp_spawn` only the children attach them, and the parent needs them afterwards.
+            model.trainer = data.trainer = self
+            self.datamodule = data
         super().fit(model, train_dataloaders, val_dataloaders, datamodule, ckpt_path, weights_only)
 
 
