@@ -54,7 +54,7 @@ def camvid(data: Path) -> Experiment:
     rows = {
         f"{name}, {views}": f"--model={name} --data.labelled={day} --model.views.jitter={jitter}"
         for views, jitter in (("no jitter", 0), ("jitter", 0.3))
-        for name in ("Supervised", "AdaBN", "AdvEnt", "CyCADA")
+        for name in ("Supervised", "AdaBN", "MinEnt", "AdvEnt", "CyCADA")
     }
     rows["Supervised on dusk labels"] = f"--model=Supervised --data.labelled={dusk}/train"
     settings = """--data=SegmentationData --data.ignore_index=11 --data.image_size=[180,240]
