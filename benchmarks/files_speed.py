@@ -40,9 +40,10 @@ def fit(title: str, labelled: str, pool: str) -> float:
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     os.environ["SHIFTLEARN_CACHE"] = f"{folder}/cache"
-    texture = np.random.default_rng(0).normal(0, 6, (3000, 4000, 3))
-    photo = np.asarray(Image.fromarray(images[0]).resize((4000, 3000))) + texture
-    Image.fromarray(photo.clip(0, 255).astype(np.uint8)).save("photo.jpg", quality=90)
+    # A child's peak memory starts at this process's, so this one must stay small.
+    texture = np.random.default_rng(0).integers(20, size=(3000, 4000, 3), dtype=np.uint8)
+    photo = np.asarray(Image.fromarray(images[0]).resize((4000, 3000))) // 2 + texture
+    Image.fromarray(photo).save("photo.jpg", quality=90)
     for i in range(args.files + 200):
         path = Path(f"few/{i % 2}/{i}.png" if i < 200 else f"many/{i % 100}/{i}.jpg")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -159,6 +159,7 @@ def _check_name(section: str, name: str) -> None:
 
 def main(args: list[str]) -> None:
     warnings.filterwarnings("ignore", ".*smaller than the logging interval")  # The last step logs.
+    warnings.filterwarnings("ignore", "Total length of `list`")  # There is no val role.
     warnings.filterwarnings("ignore", ".*module.s. in eval mode")  # A frozen backbone.
     for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.rank_zero"):
         logging.getLogger(name).addFilter(lambda entry: not entry.getMessage().startswith(CHATTER))
