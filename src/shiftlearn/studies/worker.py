@@ -78,10 +78,7 @@ def _fit(job: Job, tuned: Settings, root: Path, wandb: Settings | None) -> Resul
     options: Settings = {"val_check_interval": 0.25} | section(settings, "trainer")
     options |= {"devices": 1, "enable_progress_bar": False, "default_root_dir": str(root)}
     if wandb:
-        cell = [f"{key.rpartition('.')[2]}={value}" for key, value in job.cell.items()]
-        name = " ".join([job.name, *cell, f"seed={job.seed}", *["control"] * job.control])
-        logger = {"name": name, "save_dir": str(root)} | wandb
-        options["logger"] = _wandb_logger(logger)
+        options["logger"] = _wandb_logger(job, root, **wandb)
     trainer = make(Trainer, options)
     try:
         trainer.fit(method, make(job.data, section(settings, "data")))
@@ -101,11 +98,13 @@ def _fit(job: Job, tuned: Settings, root: Path, wandb: Settings | None) -> Resul
     }
 
 
-def _wandb_logger(arguments: Settings) -> Settings:
+def _wandb_logger(job: Job, root: Path, project: str, group: str) -> Settings:
+    cell = [f"{key.rpartition('.')[2]}={value}" for key, value in job.cell.items()]
+    name = " ".join([job.name, *cell, f"seed={job.seed}", *["control"] * job.control])
     return {
         "class_path": "lightning.pytorch.loggers.WandbLogger",
-        "init_args": {key: arguments[key] for key in ("name", "save_dir", "project")},
-        "dict_kwargs": {"group": arguments["group"]},
+        "init_args": {"name": name, "save_dir": str(root), "project": project},
+        "dict_kwargs": {"group": group},
     }
 
 
