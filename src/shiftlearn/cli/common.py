@@ -1,13 +1,10 @@
 """What the commands share."""
 
 import argparse
-import pkgutil
 import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from shiftlearn.errors import InputError
 
 if TYPE_CHECKING:
     from shiftlearn.methods import Method
@@ -32,12 +29,9 @@ def add_checkpoint(parser: argparse.ArgumentParser) -> None:
 
 def load_checkpoint(args: argparse.Namespace) -> "Method":
     from shiftlearn.methods import Method, load
-    from shiftlearn.methods.loading import built_ins
+    from shiftlearn.methods.loading import find
 
-    try:
-        cls = args.model and (built_ins(Method).get(args.model) or pkgutil.resolve_name(args.model))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import {args.model}: {error}") from None
+    cls = find(Method, args.model) if args.model else None
     return load(args.ckpt_path, cls, **({"network": args.network} if args.network else {}))
 
 

@@ -37,14 +37,14 @@ def list_images(inputs: Inputs, skip_masks: bool = False) -> list[str]:
     return list(dict.fromkeys(files))
 
 
-def ahead(work: Callable[[T], R], items: Iterable[T], depth: int = 2) -> Iterator[R]:
+def ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on threads, in order. Unlike an executor's own, it holds few results at a time."""
     workers = min(8, os.cpu_count() or 1)
     with ThreadPoolExecutor(workers) as pool:
         waiting: deque[Future[R]] = deque()
         for item in items:
             waiting.append(pool.submit(work, item))
-            if len(waiting) > max(depth, workers):
+            if len(waiting) > max(2, workers):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

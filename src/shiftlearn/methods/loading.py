@@ -1,10 +1,11 @@
 """A trained method from a checkpoint. Names in the file resolve to built-ins only."""
 
+import pkgutil
 from pathlib import Path
 from typing import Any, TypeVar
 
 from shiftlearn.data import Description
-from shiftlearn.errors import InputError, require
+from shiftlearn.errors import InputError, require, unknown
 from shiftlearn.methods.base import Method
 from shiftlearn.networks import is_built_in
 from shiftlearn.settings import Settings, class_name, names_a_class
@@ -20,6 +21,22 @@ def built_ins(base: type[T]) -> dict[str, type[T]]:
         if child.__module__.startswith("shiftlearn."):
             found |= {} if vars(child).get("abstract") else {child.__name__: child}
             found |= built_ins(child)
+    return found
+
+
+def find(base: type[T], name: str | type[T]) -> type[T]:
+    """A built-in by name, or the user's subclass by class path."""
+    if not isinstance(name, str):
+        return name
+    if "." not in name:
+        if name not in (known := built_ins(base)):
+            raise unknown(base.__name__.lower(), name, known)
+        return known[name]
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import {name}: {error}") from None
+    require(isinstance(found, type) and issubclass(found, base), f"{name} is no {base.__name__}.")
     return found
 
 

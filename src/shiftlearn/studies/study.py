@@ -1,7 +1,6 @@
 """What a study is: methods, data, splits and the axes to vary."""
 
 import json
-import pkgutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -15,7 +14,7 @@ from jsonargparse import ArgumentError, ArgumentParser
 from shiftlearn.data import Data
 from shiftlearn.errors import InputError, require, unknown
 from shiftlearn.methods import Method
-from shiftlearn.methods.loading import built_ins
+from shiftlearn.methods.loading import find
 from shiftlearn.settings import Settings, defaults, plain
 
 T = TypeVar("T")
@@ -118,22 +117,6 @@ def _read_yaml(path: str | Path) -> Settings:
         raise InputError(f"Cannot read {path}: {error}") from None
     require(isinstance(content, dict), f"{path} does not hold keys and values.")
     return content
-
-
-def find(base: type[T], name: str | type[T]) -> type[T]:
-    """A built-in by name, or the user's subclass by class path."""
-    if not isinstance(name, str):
-        return name
-    if "." not in name:
-        if name not in (known := built_ins(base)):
-            raise unknown(base.__name__.lower(), name, known)
-        return known[name]
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import {name}: {error}") from None
-    require(isinstance(found, type) and issubclass(found, base), f"{name} is no {base.__name__}.")
-    return found
 
 
 def takes(cls: type, key: str) -> bool:
