@@ -32,10 +32,18 @@ DATA = {
         {"batch_size": 2, "count": 20, "image_size": 32, "eval_batch_size": 2},
     ),
 }
-MODEL = {"classification": {}, "segmentation": {"network_args": {"width": 4, "depth": 2}}}
+MODEL = {
+    "classification": {"network_args": {"width": 4}},
+    "segmentation": {"network_args": {"width": 4, "depth": 2}},
+}
 EAGER = {
     "CyCADA": {"translator_width": 4, "translator_blocks": 1, "identity_weight": 0.5, "gate": 0.01},
     "FixMatch": {"threshold": 0.2},
+    "IOMatch": {"threshold": 0.1, "open_threshold": 0.1},
+    "PseudoLabel": {"threshold": 0.2},
+    "T2T": {"threshold": 0.1},
+    "TSSDL": {"teacher_weight": 1, "ema_decay": 0.9},
+    "WeightedSSL": {"period": 2, "gradient": "implicit", "clusters": 5},
     "LinearProbe": {"network": "small-cnn"},
     "MinEnt": {"entropy_range": 0.3, "prior_weight": 0.1},
 }

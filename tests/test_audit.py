@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.spatial.distance import cdist, cosine, jensenshannon
 from test_inference import rows
 
-from shiftlearn.evaluation.classification import auroc
+from shiftlearn.evaluation.classification import separation
 from shiftlearn.ood import distances, structure
 from shiftlearn.ood.foreignness import foreign_share, foreignness
 
@@ -31,7 +31,7 @@ def test_the_foreign_share_is_recovered(share):
     found = foreign_share(scores.numpy(), held_out.numpy())
     assert found.estimate == pytest.approx(share, abs=0.08)
     assert found.low <= share <= found.high
-    assert share in (0, 1) or auroc(scores[foreign:], scores[:foreign]) > 0.99
+    assert share in (0, 1) or separation(scores[foreign:], scores[:foreign])["auroc"] > 0.99
 
 
 def test_mixmoods_measures_match_scipy():

@@ -54,4 +54,6 @@ def test_the_command_line_and_python_agree(name, task):
     assert_same(shiftlearn.load(typed).state_dict(), weights(typed))
 
     tested = metrics(cli("test", "--ckpt_path", typed / "last.ckpt", "--trainer.accelerator=cpu"))
-    assert tested == {key: value for key, value in metrics(typed).items() if "test/" in key}
+    fitted = {key: value for key, value in metrics(typed).items() if "test/" in key}
+    assert {key: value for key, value in tested.items() if "test/ood/" not in key} == fitted
+    assert ("test/ood/mahalanobis_odin/auroc" in tested) == (task == "classification")

@@ -34,7 +34,7 @@ def test_every_method_on_two_processes(task, subtests):
             assert first[name]["metrics"] == second[name]["metrics"]
             # The test set makes an odd number of batches, the last of them short.
             alone = shiftlearn.load(first[name]["folder"])
-            trainer().test(alone, tiny_data(task), verbose=False)
+            trainer(detectors=[]).test(alone, tiny_data(task), verbose=False)
             assert alone.metrics.items() <= first[name]["metrics"].items()
 
     if task == "classification":

@@ -8,7 +8,7 @@ from helpers import everything, fit, tiny_data, write_folder
 from sklearn import metrics as reference
 
 from shiftlearn import UASD, ClassificationData, Supervised
-from shiftlearn.evaluation.classification import auroc, doubt
+from shiftlearn.evaluation.classification import doubt, separation
 from shiftlearn.evaluation.pool import Opinion, tally
 
 
@@ -34,7 +34,7 @@ def test_metrics_match_scikit_learn():
 
 def test_very_confident_predictions_still_rank():
     known, foreign = torch.tensor([[90.0, 0], [80, 0]]), torch.tensor([[70.0, 0], [0, 60]])
-    assert auroc(doubt(known), doubt(foreign)) == 1
+    assert separation(doubt(known), doubt(foreign))["auroc"] == 1
 
 
 def test_pool_diagnostics():

@@ -4,16 +4,15 @@ import math
 
 import pytest
 import torch
+from rigs import BATCH, TWO_CLASSES, samples, step
 from torch import nn
 
 from shiftlearn import (
     D3SL,
     UASD,
     Batch,
-    Description,
     FixMatch,
     PiModel,
-    Samples,
     Supervised,
     TemporalEnsembling,
 )
@@ -22,32 +21,7 @@ from shiftlearn.losses.schedules import SCHEDULES
 from shiftlearn.methods.parts.average import MovingAverage
 from shiftlearn.methods.parts.memory import PredictionMemory
 
-COUNTS = {"labelled": 4, "unlabelled": 4, "val": 2}
-TWO_CLASSES = Description("classification", ["a", "b"], 8, 8, 1, False, COUNTS, {})
 approx = pytest.approx
-
-
-def samples(*index, labels=None):
-    images = torch.randint(256, (len(index), 1, 8, 8), dtype=torch.uint8)
-    return Samples(images, torch.tensor(index), labels and torch.tensor(labels))
-
-
-BATCH = Batch(
-    0, {"labelled": samples(0, labels=[0]), "unlabelled": samples(0, 1), "val": samples(0)}
-)
-
-
-def step(method, *passes, progress=1.0):
-    """One step in which the network's passes give these probabilities of the first class."""
-    if not method.built:
-        method.build_for(TWO_CLASSES)
-    logits = [torch.tensor([[p, 1 - p] for p in ps]).log().requires_grad_() for ps in passes]
-    queue = iter(logits)
-    method.levels = lambda images: [next(queue) + 0]
-    method.progress = progress
-    terms = method.losses(BATCH)
-    sum(terms.values()).backward()
-    return {name: term.item() for name, term in terms.items()}, [x.grad for x in logits]
 
 
 def test_supervised():

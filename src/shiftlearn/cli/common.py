@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from shiftlearn.methods import Method
 
+ENSEMBLE = "further checkpoints, whose probabilities are averaged with the first's"
+
 
 def prepare() -> None:
     sys.path.append(str(Path.cwd()))  # The user's own classes, as `python -m` would find them.
@@ -32,7 +34,8 @@ def load_checkpoint(args: argparse.Namespace) -> "Method":
     from shiftlearn.methods.loading import find
 
     cls = find(Method, args.model) if args.model else None
-    return load(args.ckpt_path, cls, **({"network": args.network} if args.network else {}))
+    peers = vars(args).get("ensemble", ())
+    return load(args.ckpt_path, cls, peers, **({"network": args.network} if args.network else {}))
 
 
 def best_device() -> str:

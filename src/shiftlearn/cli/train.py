@@ -11,11 +11,18 @@ import yaml
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
+from shiftlearn.cli import common
 from shiftlearn.data import Data, Description
 from shiftlearn.errors import InputError, require, unknown
 from shiftlearn.methods import Method
-from shiftlearn.methods.loading import built_ins, saved_arguments, saved_class
-from shiftlearn.settings import Settings, class_name, names_a_class
+from shiftlearn.methods.loading import (
+    add_peers,
+    built_ins,
+    plain_arguments,
+    saved_arguments,
+    saved_class,
+)
+from shiftlearn.settings import Settings, class_name
 from shiftlearn.training import Trainer, record
 
 CHATTER = ("\N{ELECTRIC LIGHT BULB}", "TPU available")
@@ -71,6 +78,10 @@ class TrainingCLI(LightningCLI):
     def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
         command = self.arguments[0]  # Building the others' parsers would only take time.
         return {command: super().subcommands()[command] | {"weights_only"}}
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        if self.arguments[0] != "fit":
+            parser.add_argument("--ensemble", nargs="+", type=str, default=[], help=common.ENSEMBLE)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         command, flags = self.arguments[0], _peek(self.arguments)
@@ -128,6 +139,7 @@ class TrainingCLI(LightningCLI):
         if self.saved:
             self._restore(self.saved["config"])
             self.config_init[self.arguments[0]].ckpt_path = str(self.checkpoint)
+            add_peers(self.model, self.config[self.arguments[0]].get("ensemble") or [])
         self.model.command_line = self.typed
 
     def _restore(self, config: Settings) -> None:
@@ -136,8 +148,9 @@ class TrainingCLI(LightningCLI):
         self.model = self.model.replace(**arguments)
         self.model.build_for(Description(**self.saved["data"]), fresh=False)
         if config["data"]["class_path"] == class_name(type(self.datamodule)):
-            saved = config["data"]["init_args"].items()
-            kept = {k: v for k, v in saved if k not in given["data"] and not names_a_class(v)}
+            kept = {
+                k: v for k, v in plain_arguments(config["data"]).items() if k not in given["data"]
+            }
             self.datamodule = self.datamodule.replace(**kept)
 
 

@@ -1,6 +1,7 @@
 """The DataModule that every task shares: five roles, served from the device."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar, Protocol, cast
 
@@ -12,10 +13,10 @@ from torch import Tensor
 
 from shiftlearn import ranks
 from shiftlearn.data import checks
-from shiftlearn.data.batch import Batch, Draw
+from shiftlearn.data.batch import Batch, Draw, Samples
 from shiftlearn.data.description import ROLES, Description, Role, Task
 from shiftlearn.data.folds import hold_out_fold
-from shiftlearn.data.image_set import Store, settle
+from shiftlearn.data.image_set import ImageSet, Store, settle
 from shiftlearn.data.roles import Roles
 from shiftlearn.data.stream import OrderedPass, Stream, TrainingStream
 from shiftlearn.errors import require
@@ -36,6 +37,7 @@ class Consumer(Protocol):
     def total_steps(self) -> int: ...
     def streams(self, batch_size: int) -> dict[str, Draw]: ...
     def check(self, task: Task) -> None: ...
+    def pool_positions(self) -> np.ndarray | None: ...
 
 
 class Data(Configurable, LightningDataModule):
@@ -108,6 +110,17 @@ class Data(Configurable, LightningDataModule):
         if self.trainer:
             self._settle()
 
+    def reference(self, role: Role, trained: Description) -> ImageSet:
+        """The `labelled` or `val` images that a finished run had, read again if need be."""
+        if self._loaded and role in self.roles.sets:
+            return self.roles.sets[role]
+        needed: set[Role] = {"labelled", "val"} if "val" in trained.counts else {"labelled"}
+        roles = self.load({"labelled", "val"}, needed, trained)
+        require(role in roles.sets, "The run had none.")
+        roles.sets = {role: roles.sets[role]}
+        checks.drop_unreadable(roles)
+        return roles.sets[role]
+
     def _serves(self, wanted: set[Role], needed: set[Role], trained: Description | None) -> bool:
         """Whether what an earlier `setup` loaded will do."""
         if not (wanted <= self._loaded and needed <= set(self.roles.sets)):
@@ -163,8 +176,11 @@ class Data(Configurable, LightningDataModule):
     def class_counts(self) -> Tensor:
         """Labels per class in the labelled set. Of a segmenter's masks, up to 500 are counted."""
         images, classes = self.roles.sets["labelled"], len(self.roles.classes)
-        chunks = images.sample(len(images) if self.task == "classification" else 500)
-        counts = [s.labels.flatten().bincount(minlength=classes)[:classes] for s in chunks]
+        if self.task == "classification":
+            return images.labels().bincount(minlength=classes).double()
+        counts = [
+            s.labels.flatten().bincount(minlength=classes)[:classes] for s in images.sample(500)
+        ]
         return torch.stack(counts).sum(0).double()
 
     def sampling_weights(self) -> np.ndarray | None:
@@ -174,20 +190,24 @@ class Data(Configurable, LightningDataModule):
     def steps_per_epoch(self) -> int:
         """The steps in which every stream sees all of its images."""
         counts = self.description.counts
-        return max(math.ceil(counts[role] / size) for role, size in self._draws().values())
+        return max(math.ceil(counts[role] / size) for role, size, _ in self._draws().values())
 
     def train_dataloader(self) -> TrainingStream:
         trainer, devices = self.trainer, ranks.count()
         assert trainer
         streams = {}
-        for name, (role, size) in self._draws().items():
+        for name, (role, size, val_labels) in self._draws().items():
             if size % devices:
                 size += -size % devices
                 rank_zero_info(f"The {name} batch is rounded up to {size} for {devices} devices.")
             images = self.roles.sets[role]
             weights = self.sampling_weights() if role == "labelled" else None
-            images = images if role == "labelled" else images.without_targets()
-            streams[name] = Stream(images, size, None if weights is None else weights.cumsum())
+            if role != "labelled" and not (role == "val" and val_labels):
+                images = images.without_targets()
+            among = self._method.pool_positions() if role == "unlabelled" else None
+            streams[name] = Stream(
+                images, size, None if weights is None else weights.cumsum(), among
+            )
         steps, seed = self._method.total_steps, self._method.seed
         return TrainingStream(streams, steps, seed, lambda: trainer.global_step, self._device)
 
@@ -196,6 +216,10 @@ class Data(Configurable, LightningDataModule):
         size = self.eval_batch_size or self.description.batch_size()
         sets = {role: self.roles.sets[role] for role in roles if role in self.roles.sets}
         return OrderedPass(sets, size, self._device)
+
+    def map(self, role: Role, function: Callable[[Samples], Tensor]) -> Tensor:
+        """One row per image of the role, in order and on every rank."""
+        return self.ordered(role).map(function)
 
     def val_dataloader(self) -> OrderedPass | list[OrderedPass]:
         return self.ordered("val") if "val" in self.roles.sets else []

@@ -10,10 +10,12 @@ from shiftlearn.data.description import Role
 
 
 class Draw(NamedTuple):
-    """`size` images of `role` per step, over all devices. Only `labelled` comes with targets."""
+    """`size` images of `role` per step, over all devices."""
 
     role: Role
     size: int
+    val_labels: bool = False
+    """Only `labelled` comes with targets, unless a method must train on those of `val`."""
 
 
 @dataclass
@@ -28,6 +30,10 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def select(self, positions: Tensor) -> "Samples":
+        target = None if self.target is None else self.target[positions]
+        return Samples(self.images[positions], self.index[positions], target)
 
     @property
     def valid(self) -> Tensor:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from shiftlearn import seeds
-from shiftlearn.data import locations, splits
+from shiftlearn.data import checks, locations, splits
 from shiftlearn.data.base import Data
 from shiftlearn.data.class_names import relabel, seen_positions
 from shiftlearn.data.description import ROLES, Description, Role, Shape, Size, as_size
-from shiftlearn.data.image_set import ImageSet, gather
+from shiftlearn.data.image_set import ImageSet
 from shiftlearn.data.locations import Location
 from shiftlearn.data.noise import NOISES, noise
 from shiftlearn.data.roles import FOREIGN, Roles
@@ -132,11 +132,17 @@ class ClassificationData(Data):
             roles.keep_in_pool(np.flatnonzero(np.asarray(roles.pool_truth) != FOREIGN))
         return roles
 
+    def read_role(self, role: Role, place: Location, trained: Description) -> ImageSet:
+        """One location's images, in the classes and shape of a trained network."""
+        roles = Roles({}, trained.classes, trained.shape)
+        self._fill(roles, role, place)
+        checks.drop_unreadable(roles)
+        return roles.sets[role]
+
     def sampling_weights(self) -> np.ndarray | None:
-        images = self.roles.sets["labelled"]
-        if not self.balanced or images.targets is None:
+        if not self.balanced:
             return None
-        return (1 / self.class_counts())[gather(images.targets, images.rows).cpu()].numpy()
+        return (1 / self.class_counts())[self.roles.sets["labelled"].labels()].numpy()
 
     def _places(self, wanted: set[Role]) -> dict[Role, Location]:
         places = {role: place for role, place in self.given.items() if place is not None}

@@ -91,6 +91,11 @@ class ImageSet:
     def select(self, index: np.ndarray) -> "ImageSet":
         return replace(self, rows=self.rows[index])
 
+    def labels(self) -> Tensor:
+        """Every target, on the host."""
+        assert self.targets is not None
+        return gather(self.targets, self.rows).cpu()
+
     def without_targets(self) -> "ImageSet":
         return replace(self, targets=None, full_mask=None)
 

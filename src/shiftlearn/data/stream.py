@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from shiftlearn import ranks, seeds
 from shiftlearn.data.batch import Batch, Samples
@@ -32,6 +34,8 @@ class Stream(NamedTuple):
     size: int
     cumulative_weights: np.ndarray | None = None
     """If given, images are drawn by weight, with replacement."""
+    among: np.ndarray | None = None
+    """If given, only these positions are drawn."""
 
 
 class TrainingStream:
@@ -56,8 +60,10 @@ class TrainingStream:
             yield Batch(step, {name: self._draw(name, step) for name in self.streams})
 
     def _draw(self, name: str, step: int) -> Samples:
-        images, size, weights = self.streams[name]
-        if weights is None:
+        images, size, weights, among = self.streams[name]
+        if among is not None:
+            index = among[indices(self.seed, name, len(among), size, step)]
+        elif weights is None:
             index = indices(self.seed, name, len(images), size, step)
         else:
             draws = seeds.generator(self.seed, name, step).random(size)
@@ -93,3 +99,11 @@ class OrderedPass:
             yield Batch(step, {role: self.sets[role].take(index, self.device)})
         if len(mine) < len(self):
             yield Batch(len(mine), {})
+
+    def map(self, function: Callable[[Samples], Tensor]) -> Tensor:
+        """The function's results for every batch, joined in order on every rank."""
+        parts = [function(samples) for batch in self for samples in batch.streams.values()]
+        if ranks.count() > 1:
+            dealt = ranks.collect([part.cpu() for part in parts])
+            parts = [part for turn in zip_longest(*dealt) for part in turn if part is not None]
+        return torch.cat(parts).to(self.device)

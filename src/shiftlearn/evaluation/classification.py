@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torchmetrics.functional.classification import binary_auroc, binary_calibration_error
+from torchmetrics.functional.classification import binary_calibration_error
 
 from shiftlearn import ranks
 from shiftlearn.data import Role, Samples
@@ -21,11 +21,14 @@ def doubt(logits: Tensor) -> Tensor:
     return ordered[:, 1:].logsumexp(1) - ordered[:, 0]
 
 
-def auroc(negative: Tensor, positive: Tensor) -> float:
-    # torchmetrics would squash the scores with a sigmoid, so that large ones tie. Ranks cannot.
-    distinct, rank = torch.cat([negative, positive]).unique(return_inverse=True)
-    truth = torch.arange(len(rank)) >= len(negative)
-    return float(binary_auroc(rank.double() / len(distinct), truth.long()))
+def separation(known: Tensor, foreign: Tensor) -> dict[str, float]:
+    """How well scores pick out the foreign images, which count as the positives."""
+    from pytorch_ood.metrics import functional  # Slow to import.
+
+    scores = torch.cat([known, foreign]).nan_to_num()
+    labels = -(torch.arange(len(scores)) >= len(known)).long()
+    metrics = {"auroc": functional.auroc, "aupr": functional.aupr, "fpr95": functional.fpr_at_tpr}
+    return {name: float(metric(scores, labels)) for name, metric in metrics.items()}
 
 
 class ClassificationScorer:
@@ -76,7 +79,7 @@ class ClassificationScorer:
         )
         if self.role == "test" and "ood" in self.roles.sets:
             _, guessed, foreign = self._gather("ood")
-            scores.metrics["ood_auroc"] = auroc(doubts, foreign)
+            scores.metrics["ood_auroc"] = separation(doubts, foreign)["auroc"]
             scores.galleries["The foreign images most readily accepted"] = self._gallery(
                 "ood",
                 foreign.argsort(stable=True),

@@ -28,6 +28,7 @@ class Scores:
     galleries: dict[str, list[Picture]] = field(default_factory=dict)
     members: dict[str, dict[str, float]] = field(default_factory=dict)
     """The metrics of each network, where several vote."""
+    detectors: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def flat(self, role: str, classes: list[str]) -> dict[str, float]:
         per_class = {
@@ -36,7 +37,8 @@ class Scores:
             for name, value in zip(classes, values, strict=True)
             if value == value
         }
-        members = {f"{name}/{k}": v for name, own in self.members.items() for k, v in own.items()}
+        groups = self.members | {f"ood/{name}": own for name, own in self.detectors.items()}
+        members = {f"{name}/{k}": v for name, own in groups.items() for k, v in own.items()}
         return {f"{role}/{k}": v for k, v in (self.metrics | members | per_class).items()}
 
 

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from shiftlearn.data import Description, decoding
 from shiftlearn.data.description import Shape
-from shiftlearn.evaluation.classification import doubt
 from shiftlearn.evaluation.segmentation import label_map
 from shiftlearn.inference.inputs import Inputs, ahead, list_images
+from shiftlearn.inference.rejection import UNKNOWN, Judge
 from shiftlearn.views import to_float
 
 OnSkip = Callable[[str, str], object]
@@ -29,7 +29,7 @@ class Trained(Protocol):
 
     @property
     def device(self) -> torch.device: ...
-    def predictions(self, images: Tensor) -> dict[str, Tensor]: ...
+    def outputs(self, images: Tensor) -> dict[str, Tensor]: ...
 
 
 class Label(NamedTuple):
@@ -37,7 +37,7 @@ class Label(NamedTuple):
     label: str
     confidence: float
     foreignness: float
-    """The log-odds against the top class: the score that `test/ood_auroc` judges."""
+    """The detector's score. By default, the log-odds against the top class."""
 
 
 class Mask(NamedTuple):
@@ -46,23 +46,30 @@ class Mask(NamedTuple):
     """(H, W) uint8 positions in the classes, at the image's own size."""
 
 
+def _images(method: Trained, pixels: np.ndarray) -> Tensor:
+    """From (N, H, W, C) uint8."""
+    return to_float(torch.tensor(pixels).to(method.device).permute(0, 3, 1, 2))
+
+
 @torch.inference_mode()
 def _logits(method: Trained, pixels: np.ndarray) -> Tensor:
-    """For (N, H, W, C) uint8."""
-    images = torch.tensor(pixels).to(method.device).permute(0, 3, 1, 2)
-    return method.predictions(to_float(images))[""]
+    return method.outputs(_images(method, pixels))[""]
 
 
-def predict_all(method: Trained, inputs: Inputs, scale: float | None) -> list[Label] | list[Mask]:
+def predict_all(
+    method: Trained, inputs: Inputs, judge: Judge, scale: float | None
+) -> list[Label] | list[Mask]:
     def warn(file: str, cause: str) -> None:
         warnings.warn(f"Skipped {file}: {cause}", stacklevel=1)
 
     if method.description.task == "segmentation":
         return list(segment(method, list_images(inputs, skip_masks=True), warn, scale))
-    return list(classify(method, list_images(inputs), warn))
+    return list(classify(method, judge, list_images(inputs), warn))
 
 
-def classify(method: Trained, files: Sequence[str], on_skip: OnSkip) -> Iterator[Label]:
+def classify(
+    method: Trained, judge: Judge, files: Sequence[str], on_skip: OnSkip
+) -> Iterator[Label]:
     data = method.description
 
     def decode(chunk: Sequence[str]) -> dict[str, np.ndarray]:
@@ -78,11 +85,11 @@ def classify(method: Trained, files: Sequence[str], on_skip: OnSkip) -> Iterator
     size = min(data.batch_size(), max(1, len(files) // 8))
     for found in ahead(decode, (files[at : at + size] for at in range(0, len(files), size))):
         if found:
-            logits = _logits(method, np.stack(list(found.values())))
-            against = doubt(logits)
-            columns = logits.argmax(1).tolist(), (-against).sigmoid().tolist(), against.tolist()
-            for file, label, *scores in zip(found, *columns, strict=True):
-                yield Label(file, data.classes[label], *scores)
+            logits, scores = judge.score(_images(method, np.stack(list(found.values()))))
+            columns = (column.tolist() for column in (*logits.softmax(1).max(1), scores))
+            for file, confidence, label, score in zip(found, *columns, strict=True):
+                name = UNKNOWN if score > judge.threshold else data.classes[label]
+                yield Label(file, name, confidence, score)
 
 
 def segment(

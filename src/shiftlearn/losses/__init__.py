@@ -1,21 +1,32 @@
 """Pure tensor functions and schedules. Classes are always on dimension 1."""
 
 from shiftlearn.losses.functions import (
+    binary_entropy,
     cross_entropy,
+    divergence,
     entropy,
+    one_hot,
+    sharpen,
     soft_cross_entropy,
     squared_difference,
+    to_shares,
     weighted_mean,
 )
-from shiftlearn.losses.schedules import ramp
+from shiftlearn.losses.schedules import linear_ramp, ramp
 from shiftlearn.losses.supervised import IGNORE
 
 __all__ = [
     "IGNORE",
+    "binary_entropy",
     "cross_entropy",
+    "divergence",
     "entropy",
+    "linear_ramp",
+    "one_hot",
     "ramp",
+    "sharpen",
     "soft_cross_entropy",
     "squared_difference",
+    "to_shares",
     "weighted_mean",
 ]

@@ -1,5 +1,6 @@
 """Loss terms for logits of shape (N, C) or (N, C, H, W)."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -19,6 +20,31 @@ def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 def entropy(logits: Tensor) -> Tensor:
     """-sum_c p_c log p_c, per sample."""
     return soft_cross_entropy(logits, logits.softmax(1))
+
+
+def divergence(logits: Tensor, targets: Tensor) -> Tensor:
+    """KL(target || p), per sample."""
+    return soft_cross_entropy(logits, targets) + targets.xlogy(targets.clamp(min=1e-30)).sum(1)
+
+
+def binary_entropy(logits: Tensor) -> Tensor:
+    """The entropy of sigmoid(logit), for each logit."""
+    return F.softplus(logits) - logits.sigmoid() * logits
+
+
+def one_hot(labels: Tensor, classes: int) -> Tensor:
+    """(N, C) floats. Unlike torch's own, it never waits for the device."""
+    return (labels[:, None] == torch.arange(classes, device=labels.device)).float()
+
+
+def to_shares(values: Tensor) -> Tensor:
+    """Scaled to sum to 1 over the last dimension. Zeros stay zeros."""
+    return F.normalize(values, p=1, dim=-1, eps=1e-20)
+
+
+def sharpen(p: Tensor, temperature: float) -> Tensor:
+    """p^(1 / temperature), normalised."""
+    return (p.log() / temperature).softmax(1)
 
 
 def squared_difference(p: Tensor, q: Tensor) -> Tensor:

@@ -4,12 +4,16 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
-Schedule = Literal["cosine", "constant", "fixmatch", "gaussian", "poly", "step", "tenths"]
+Schedule = Literal["cosine", "constant", "fixmatch", "gaussian", "linear", "poly", "step", "tenths"]
 
 
 def ramp(progress: float, length: float) -> float:
     """exp(-5 (1 - progress / length)^2), and 1 from `length` on (Laine and Aila 2017)."""
     return 1.0 if progress >= length else math.exp(-5 * (1 - progress / length) ** 2)
+
+
+def linear_ramp(progress: float, length: float) -> float:
+    return 1.0 if progress >= length else progress / length
 
 
 def ramp_down(progress: float, length: float = 50 / 300) -> float:
@@ -26,6 +30,7 @@ SCHEDULES: dict[Schedule, Callable[[float], float]] = {
     "constant": lambda progress: 1.0,
     "fixmatch": lambda progress: math.cos(7 * math.pi * progress / 16),
     "gaussian": lambda progress: ramp(progress, 80 / 300) * ramp_down(progress),
+    "linear": lambda progress: min(1.0, 3 * (1 - progress)),
     "poly": lambda progress: (1 - progress) ** 0.9,
     "tenths": lambda progress: 0.1 ** (progress // 0.3),
     "step": lambda progress: 1.0 if progress < 0.8 else 0.2,

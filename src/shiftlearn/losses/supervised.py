@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from shiftlearn import ranks
 from shiftlearn.errors import require
-from shiftlearn.losses.functions import cross_entropy, weighted_mean
+from shiftlearn.losses.functions import cross_entropy, soft_cross_entropy, to_shares, weighted_mean
 
 IGNORE = 255
 """The label of a pixel that is neither trained on nor scored."""
@@ -51,6 +51,12 @@ class Criterion(nn.Module):
         """The main logits' loss, plus a tenth of each auxiliary one's."""
         main, *auxiliary = (self._one_level(logits, labels) for logits in levels)
         return main + AUXILIARY_WEIGHT * sum(auxiliary) if auxiliary else main
+
+    def soft(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """The weighted cross-entropy for targets that are distributions, as MixUp's are."""
+        targets = targets * self.weights
+        weights = targets.sum(1)
+        return weighted_mean(soft_cross_entropy(logits, to_shares(targets)), weights)
 
     def _one_level(self, logits: Tensor, labels: Tensor) -> Tensor:
         if logits.ndim == 2 and not (self.weighted or self.dice):

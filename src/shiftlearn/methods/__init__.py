@@ -5,29 +5,81 @@ from shiftlearn.methods.adaptation.advent import AdvEnt
 from shiftlearn.methods.adaptation.cycada import CyCADA
 from shiftlearn.methods.adaptation.minent import MinEnt
 from shiftlearn.methods.base import Method
+from shiftlearn.methods.consistency.mean_teacher import MeanTeacher
+from shiftlearn.methods.consistency.memory_assisted import MemoryAssisted
+from shiftlearn.methods.consistency.metm import METM
 from shiftlearn.methods.consistency.pi_model import PiModel
+from shiftlearn.methods.consistency.sesemi import SESEMI
+from shiftlearn.methods.consistency.sntg import SNTG
 from shiftlearn.methods.consistency.temporal_ensembling import TemporalEnsembling
+from shiftlearn.methods.consistency.tssdl import TSSDL
+from shiftlearn.methods.consistency.vat import VAT
 from shiftlearn.methods.cotraining.deep_co_training import DeepCoTraining
+from shiftlearn.methods.generative.bad_gan import BadGAN
+from shiftlearn.methods.generative.catgan import CatGAN
+from shiftlearn.methods.generative.feature_matching import FeatureMatchingGAN
+from shiftlearn.methods.generative.triple_gan import TripleGAN
 from shiftlearn.methods.linear_probe import LinearProbe
 from shiftlearn.methods.loading import load
+from shiftlearn.methods.mismatch.adanet import ADANet
 from shiftlearn.methods.mismatch.d3sl import D3SL
+from shiftlearn.methods.mismatch.iomatch import IOMatch
+from shiftlearn.methods.mismatch.mtcf import MTCF
+from shiftlearn.methods.mismatch.openmatch import OpenMatch
+from shiftlearn.methods.mismatch.realmix import RealMix
+from shiftlearn.methods.mismatch.t2t import T2T
 from shiftlearn.methods.mismatch.uasd import UASD
+from shiftlearn.methods.mismatch.weighted_ssl import WeightedSSL
 from shiftlearn.methods.pseudo_label.fixmatch import FixMatch
+from shiftlearn.methods.pseudo_label.flexmatch import FlexMatch
+from shiftlearn.methods.pseudo_label.freematch import FreeMatch
+from shiftlearn.methods.pseudo_label.mixmatch import MixMatch
+from shiftlearn.methods.pseudo_label.pseudo_label import PseudoLabel
+from shiftlearn.methods.pseudo_label.remixmatch import ReMixMatch
+from shiftlearn.methods.pseudo_label.softmatch import SoftMatch
 from shiftlearn.methods.supervised import Supervised
+from shiftlearn.methods.uncertainty.duq import DUQ
+from shiftlearn.ood.density import PoolFilter
 
 __all__ = [
     "D3SL",
+    "DUQ",
+    "METM",
+    "MTCF",
+    "SESEMI",
+    "SNTG",
+    "T2T",
+    "TSSDL",
     "UASD",
+    "VAT",
+    "ADANet",
     "AdaBN",
     "AdvEnt",
+    "BadGAN",
+    "CatGAN",
     "CyCADA",
     "DeepCoTraining",
+    "FeatureMatchingGAN",
     "FixMatch",
+    "FlexMatch",
+    "FreeMatch",
+    "IOMatch",
     "LinearProbe",
+    "MeanTeacher",
+    "MemoryAssisted",
     "Method",
     "MinEnt",
+    "MixMatch",
+    "OpenMatch",
     "PiModel",
+    "PoolFilter",
+    "PseudoLabel",
+    "ReMixMatch",
+    "RealMix",
+    "SoftMatch",
     "Supervised",
     "TemporalEnsembling",
+    "TripleGAN",
+    "WeightedSSL",
     "load",
 ]

@@ -4,21 +4,26 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from shiftlearn.data import Batch, Draw, Samples
+from shiftlearn.data.locations import Location
 from shiftlearn.errors import require
 from shiftlearn.evaluation.pool import Opinion
 from shiftlearn.evaluation.scores import Picture
 from shiftlearn.inference.inputs import Inputs
 from shiftlearn.inference.predict import Label, Mask, predict_all
+from shiftlearn.inference.rejection import judge
 from shiftlearn.losses.schedules import Schedule
 from shiftlearn.losses.supervised import ClassWeights, Criterion
 from shiftlearn.methods.parts import warm_start
 from shiftlearn.methods.parts.average import MovingAverage
 from shiftlearn.networks import Architecture, Network, Normalisation
+from shiftlearn.ood.density import PoolFilter
+from shiftlearn.ood.detectors import Detector
 from shiftlearn.settings import Settings
 from shiftlearn.training.module import TrainingModule
 from shiftlearn.training.optimizers import OptimizerName, Recipe
@@ -44,6 +49,7 @@ class Method(TrainingModule):
         views: The augmentation.
         unlabelled_ratio: Pool images per step, as a multiple of the data's `batch_size`.
             By default 4 for classification and 1 for segmentation.
+        pool_filter: Leaves out the pool images that look least like the labelled ones.
         class_weights: A weight per class in the supervised loss, or `balanced`.
         dice: The weight of a soft Dice term in the supervised loss.
         optimizer: `nesterov` is SGD with Nesterov momentum.
@@ -59,6 +65,8 @@ class Method(TrainingModule):
 
     network: Network
     average: MovingAverage | None
+    admitted: Tensor
+    """With a `pool_filter`, which pool images passed it."""
 
     def __init__(
         self,
@@ -81,6 +89,7 @@ class Method(TrainingModule):
         schedule: Schedule = "cosine",
         ema_decay: float | None = None,
         compile: bool = False,
+        pool_filter: PoolFilter = PoolFilter(),  # noqa: B008
     ) -> None:
         super().__init__()
         require(
@@ -94,6 +103,9 @@ class Method(TrainingModule):
             chosen = list(self._adopted.values())
         self.architecture = Architecture(*chosen, input_noise)  # type: ignore[arg-type, call-arg]
         self.views = Views(**views) if isinstance(views, dict) else views
+        self.pool_filter = (
+            PoolFilter(**pool_filter) if isinstance(pool_filter, dict) else pool_filter
+        )
         if backbone_rate is None and not self.architecture.pretrained:
             backbone_rate = 1.0
         self.class_weights, self.dice = class_weights, dice
@@ -110,16 +122,24 @@ class Method(TrainingModule):
     def build(self) -> None:
         """Make the networks and any other state, from `self.description`."""
         self.network = self.make_network()
+        self.network.branches.update(self.branches())
         if self.recipe.backbone_rate == 0:
             self.network.freeze_backbone()
         if self.init_from and self.fresh:
             warm_start.load_weights(self.network, self.description, self.init_from)
         self.average = MovingAverage(self.network, self.ema_decay) if self.ema_decay else None
-        self.criterion = Criterion(len(self.description.classes), self.class_weights, self.dice)
+        self.criterion = Criterion(self.classes, self.class_weights, self.dice)
+        if self.pool_filter.drop:
+            pool = self.description.counts.get("unlabelled", 0)
+            self.register_buffer("admitted", torch.ones(pool, dtype=torch.bool))
         self._fast: Callable[[Tensor], list[Tensor]] | None = None
 
     def make_network(self) -> Network:
         return self.architecture.build(self.description, download=self.fresh)
+
+    def branches(self) -> dict[str, nn.Module]:
+        """Further heads, on `network.width` features. They go in `network.branches`."""
+        return {}
 
     def study_data(self) -> None:
         """Fit whatever depends on the training images. It runs once, before the first step."""
@@ -127,6 +147,8 @@ class Method(TrainingModule):
             self.network.normalise.fit(self.data.roles.sets)
         if self.criterion.balanced:
             self.criterion.balance(self.data.class_counts())
+        if self.pool_filter.drop and len(self.admitted):
+            self.admitted.copy_(self.pool_filter.admit(self.data.roles, self.device))
 
     def make_optimizers(self) -> dict[str, Optimizer]:
         return {"network": self.recipe.build(self.network)}
@@ -137,7 +159,15 @@ class Method(TrainingModule):
 
     def predictions(self, images: Tensor) -> dict[str, Tensor]:
         """The logits to score, under the empty name, and then any others to score beside them."""
-        return {"": (self.average or self.network)(images)}
+        return {"": self.scored(images)}
+
+    def classify(self, features: Tensor) -> Tensor:
+        """The scored logits, from the features that the network's head takes."""
+        return self.scored.head(features)
+
+    def foreignness(self, logits: Tensor, features: Tensor) -> Tensor:
+        """The method's own score for foreign images, if it has one. Higher is more foreign."""
+        raise NotImplementedError
 
     def galleries(self) -> dict[str, list[Picture]]:
         """Pictures of the method's own for the report, by title."""
@@ -159,6 +189,10 @@ class Method(TrainingModule):
             return tuple(map(self, images))
         return self(torch.cat(images)).split([len(part) for part in images])
 
+    def embed(self, *images: Tensor) -> tuple[Tensor, Tensor]:
+        """A classifier's logits and features for several batches, joined in one pass."""
+        return self.network.with_features(torch.cat(images))
+
     def mirror(self, samples: Samples) -> Tensor:
         """Draw which images to flip. Pass it to several views to have them flip alike."""
         return torch.rand(len(samples)) < 0.5 * self.description.flip
@@ -175,9 +209,24 @@ class Method(TrainingModule):
         return self.criterion(given, batch.labelled.labels)
 
     def observe(self, pool: Samples, scores: Tensor, weight: Tensor | None = None) -> None:
-        """Report the pool's pseudo-labels (the top of `scores`) and weights to the diagnostics."""
-        label = scores.argmax(1) if self.task == "classification" else None
+        """Report the pool's pseudo-labels (or scores per class) and weights to the diagnostics."""
+        label = (
+            None
+            if self.task != "classification"
+            else scores.argmax(1)
+            if scores.ndim > 1
+            else scores
+        )
         self.opinion = Opinion(pool.index, label, pool.valid if weight is None else weight.detach())
+
+    @property
+    def classes(self) -> int:
+        return len(self.description.classes)
+
+    @property
+    def scored(self) -> Network:
+        """The moving average if there is one, or else the live network."""
+        return self.average.network if self.average else self.network
 
     @property
     def frame_size(self) -> tuple[int, int]:
@@ -201,14 +250,38 @@ class Method(TrainingModule):
 
     # After training.
 
-    def predict(self, inputs: Inputs, scale: float | None = None) -> list[Label] | list[Mask]:
-        """Predictions for folders, image files or manifests. Unreadable files get a warning."""
-        return predict_all(self.eval(), inputs, scale)
+    def predict(
+        self,
+        inputs: Inputs,
+        scale: float | None = None,
+        detector: Detector = "softmax",
+        reject: float | None = None,
+        labelled: Location | None = None,
+        val: Location | None = None,
+    ) -> list[Label] | list[Mask]:
+        """Predictions for folders, image files or manifests. Unreadable files get a warning.
+
+        Args:
+            scale: Resize by this factor and segment in windows.
+            detector: What gives a classifier's `foreignness`.
+            reject: Answer "unknown" above the foreignness that this share of `val` exceeds.
+            labelled: The labelled images, if a detector needs them and the run's have moved.
+            val: Likewise, or if the run had none.
+        """
+        rules = judge(self.eval(), self.trained_on, detector, reject, labelled, val)
+        return predict_all(self, inputs, rules, scale)
+
+    @property
+    def has_own_score(self) -> bool:
+        return type(self).foreignness is not Method.foreignness
 
     # Hooks.
 
     def settings(self) -> Settings:
         return super().settings() | self._adopted
+
+    def pool_positions(self) -> np.ndarray | None:
+        return np.flatnonzero(self.admitted.cpu()) if self.pool_filter.drop else None
 
     def frame(self, batch: Batch) -> Batch:
         """In segmentation, all views of an image share one geometry, so that their pixels match."""
@@ -221,7 +294,7 @@ class Method(TrainingModule):
     def on_fit_start(self) -> None:
         if self.fresh:
             self.study_data()
-        self.fresh = False
+        self.fresh, self.trained_on = False, self.data
         if self.average:
             self.average.restart()
         if self.compiled:

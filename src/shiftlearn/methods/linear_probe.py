@@ -52,10 +52,9 @@ class LinearProbe(Method):
 
     def build(self) -> None:
         super().build()
-        head = self.network.head
-        for parameter in head.parameters():
+        for parameter in self.network.head.parameters():
             nn.init.zeros_(parameter)
-        self.register_buffer("centre", torch.zeros(head.get_parameter("weight").shape[1]))
+        self.register_buffer("centre", torch.zeros(self.network.width))
         self.register_buffer("spread", torch.ones(()))
 
     def setup(self, stage: str) -> None:
@@ -88,5 +87,7 @@ class LinearProbe(Method):
         return {"": self(images)}
 
     def test_step(self, batch: Batch) -> Outputs:
+        if self.peers:
+            return super().test_step(batch)
         streams = batch.streams.items()
         return {role: {"": self.classify(self.features(role)[s.index])} for role, s in streams}

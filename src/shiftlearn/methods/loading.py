@@ -1,10 +1,11 @@
 """A trained method from a checkpoint. Names in the file resolve to built-ins only."""
 
 import pkgutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shiftlearn.data import Description
+from shiftlearn.data import Data, Description
 from shiftlearn.errors import InputError, require, unknown
 from shiftlearn.methods.base import Method
 from shiftlearn.networks import is_built_in
@@ -74,12 +75,18 @@ def saved_arguments(spec: Settings, cls: type[Method], given: Settings) -> Setti
     return arguments
 
 
-def load(path: str | Path, method: type[Method] | None = None, **overrides: Any) -> Method:
+def load(
+    path: str | Path,
+    method: type[Method] | None = None,
+    ensemble: Sequence[str | Path] = (),
+    **overrides: Any,
+) -> Method:
     """The method in a checkpoint or run folder, on the CPU and in evaluation mode.
 
     Args:
         path: The checkpoint, or its run's folder.
         method: The method's class, if it is your own.
+        ensemble: Further checkpoints, whose probabilities are averaged with this one's.
         overrides: Arguments that replace the saved ones, such as your own `network`.
     """
     checkpoint = record.read(path)
@@ -89,4 +96,28 @@ def load(path: str | Path, method: type[Method] | None = None, **overrides: Any)
     loaded = method(**overrides | saved_arguments(spec, method, overrides))
     loaded.build_for(Description(**saved["data"]), fresh=False)
     loaded.load_state_dict(checkpoint["state_dict"])
+    data = saved["config"]["data"]
+    if cls := built_ins(Data).get(data["class_path"]):
+        loaded.trained_on = cls(**plain_arguments(data))
+    add_peers(loaded, ensemble)
     return loaded.eval()
+
+
+def plain_arguments(spec: Settings) -> Settings:
+    """The saved arguments that name no code."""
+    return {key: value for key, value in spec["init_args"].items() if not names_a_class(value)}
+
+
+def add_peers(method: Method, paths: Sequence[str | Path]) -> None:
+    """Load checkpoints that vote with the method. They may be of its own class, or built-ins."""
+    own = method.description
+    for path in paths:
+        name = record.of(record.read(path))["config"]["model"]["class_path"]
+        peer = load(path, type(method) if name == class_name(type(method)) else None)
+        other = peer.description
+        require(
+            (other.task, other.classes, other.shape) == (own.task, own.classes, own.shape),
+            f"{path} cannot join the ensemble: it does {other.task} into {other.classes} at "
+            f"{other.shape}, not {own.task} into {own.classes} at {own.shape}.",
+        )
+        method.peers.append(peer)

@@ -1,8 +1,12 @@
-"""Discriminators and image translators."""
+"""Discriminators, generators and image translators."""
 
+import math
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+
+from shiftlearn.data.description import Shape
 
 MARGIN = 0.01
 """Keeps the log-odds of black and white finite."""
@@ -100,3 +104,45 @@ class Translator(nn.Module):
             return (out.tanh() + 1) / 2
         odds = images.lerp(1 - images, MARGIN).logit(1e-4)  # A translation may be past the margin.
         return ((odds + 3 * out).sigmoid() - MARGIN) / (1 - 2 * MARGIN)
+
+
+class Generator(nn.Module):
+    """A small DCGAN generator (Radford et al. 2016), from noise to images in [0, 1]."""
+
+    def __init__(self, inputs: int, shape: Shape, width: int) -> None:
+        super().__init__()
+        self.size = shape.height, shape.width
+        doublings = max(2, (max(self.size) - 1).bit_length() - 2)
+        seed = [math.ceil(side / 2**doublings) for side in self.size]
+        widths = [width * 2 ** min(level, 2) for level in reversed(range(doublings))]
+        layers = [
+            nn.Linear(inputs, widths[0] * math.prod(seed), bias=False),
+            nn.Unflatten(1, (widths[0], *seed)),
+        ]
+        for before, after in pairwise([*widths, shape.channels]):
+            layers += [
+                nn.BatchNorm2d(before),
+                nn.ReLU(),
+                nn.ConvTranspose2d(before, after, 4, 2, 1),
+            ]
+        self.layers = nn.Sequential(*layers).to(memory_format=torch.channels_last)
+
+    def forward(self, noise: Tensor) -> Tensor:
+        height, width = self.size
+        return self.layers(noise)[..., :height, :width].to(noise.dtype).sigmoid()
+
+
+class ImageEncoder(nn.Sequential):
+    """Three strided convolutions without batch norm, from images in [0, 1] to vectors."""
+
+    def __init__(self, channels: int, outputs: int, width: int) -> None:
+        layers: list[nn.Module] = []
+        for pair in pairwise([channels, width, 2 * width, 4 * width]):
+            layers += [nn.Conv2d(*pair, 3, 2, 1), _leaky()]
+        super().__init__(
+            *layers, nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(64 * width, outputs)
+        )
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(2 * input - 1).to(input.dtype)

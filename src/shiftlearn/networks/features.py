@@ -11,7 +11,9 @@ from tqdm import tqdm
 from xxhash import xxh3_64
 
 from shiftlearn.data.cache import VERSION, cache_folder
+from shiftlearn.data.description import Description, Shape
 from shiftlearn.data.image_set import ImageSet
+from shiftlearn.networks.catalogue import Architecture
 from shiftlearn.networks.network import Network
 from shiftlearn.views import to_float
 
@@ -20,13 +22,21 @@ SHARD = 2048
 """Images per file. A kill loses at most this many."""
 
 
-def cached_features(network: Network, images: ImageSet) -> Tensor:
+def frozen_backbone(name: str, shape: Shape) -> Network:
+    """A classifier for its features alone. Weights that are not pretrained are always the same."""
+    data = Description("classification", ["", ""], *shape, False, {}, {})
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return Architecture(name, None, None, None, "standard", 0).build(data).eval()
+
+
+def cached_features(network: Network, images: ImageSet, bf16: bool = False) -> Tensor:
     """(N, D) on the host. Images are known by their pixels, so every split and run shares them."""
-    folder = cache_folder("features") / _identity(network, images)
+    folder = cache_folder("features") / (_identity(network, images) + "-bf16" * bf16)
     folder.mkdir(exist_ok=True)
     wanted, first, position = np.unique(images.hashes(), return_index=True, return_inverse=True)
     with FileLock(folder / "lock"):
-        _compute(network, images, wanted, first, folder)
+        _compute(network, images, wanted, first, folder, bf16)
         features = None
         for path in folder.glob("*.npy"):
             shard = np.load(path, mmap_mode="r")
@@ -39,12 +49,15 @@ def cached_features(network: Network, images: ImageSet) -> Tensor:
 
 
 def _identity(network: Network, images: ImageSet) -> str:
-    layers = [type(module).__name__ for module in network.modules()]
+    layers = [type(module).__name__ for module in network.body.modules()]
     digest = xxh3_64(
         repr((VERSION, layers, network.input_size, tuple(images.images.shape[1:]))).encode()
     )
     head = set(network.head.parameters())
-    for tensor in network.state_dict(keep_vars=True).values():
+    for tensor in (
+        *network.normalise.parameters(),
+        *network.body.state_dict(keep_vars=True).values(),
+    ):
         if tensor not in head:
             digest.update(tensor.detach().cpu().contiguous().numpy().tobytes())
     return digest.hexdigest()
@@ -52,7 +65,12 @@ def _identity(network: Network, images: ImageSet) -> str:
 
 @torch.no_grad()
 def _compute(
-    network: Network, images: ImageSet, wanted: np.ndarray, first: np.ndarray, folder: Path
+    network: Network,
+    images: ImageSet,
+    wanted: np.ndarray,
+    first: np.ndarray,
+    folder: Path,
+    bf16: bool,
 ) -> None:
     known = [np.array(np.load(path, mmap_mode="r")["hash"]) for path in folder.glob("*.npy")]
     missing = np.flatnonzero(~np.isin(wanted, np.concatenate([wanted[:0], *known])))
@@ -63,8 +81,8 @@ def _compute(
             chosen, parts = missing[start : start + SHARD], []
             for at in range(0, len(chosen), size):
                 batch = to_float(images.take(first[chosen[at : at + size]], device).images)
-                with torch.autocast(device.type, enabled=False):  # As `predict` computes them.
-                    parts.append(network.with_features(batch)[1].flatten(1).cpu())
+                with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+                    parts.append(network.with_features(batch)[1].cpu())
                 bar.update(len(batch))
             features = torch.cat(parts).numpy()
             shard = np.empty(len(chosen), [("hash", "u8"), ("features", "f4", features.shape[1:])])

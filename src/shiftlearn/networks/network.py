@@ -1,12 +1,14 @@
 """The wrapper around any network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from shiftlearn.errors import require
 from shiftlearn.networks.normalisation import Normaliser
 
 
@@ -29,6 +31,8 @@ class Network(nn.Module):
     def __init__(self, normalise: Normaliser, body: nn.Module, noise: float = 0.0) -> None:
         super().__init__()
         self.normalise, self.body, self.noise = normalise, body, noise
+        self.branches = nn.ModuleDict()
+        """A method's further heads. Here they are trained and averaged with the network."""
         self.level_count = 1
         self.input_size: tuple[int, int] | None = None
         """A classifier's images are resized to this, after the views."""
@@ -36,7 +40,10 @@ class Network(nn.Module):
 
     def levels(self, images: Tensor) -> list[Tensor]:
         """The main logits and any auxiliary ones. Maps come at the images' size."""
-        x = self.normalise(images)
+        return self.from_normalised(self.normalise(images))
+
+    def from_normalised(self, x: Tensor) -> list[Tensor]:
+        dtype = x.dtype
         if self.training and self.noise:
             x = x + self.noise * torch.randn_like(x)
         if self.input_size and x.shape[2:] != self.input_size:
@@ -45,16 +52,23 @@ class Network(nn.Module):
         out = (
             [out] if isinstance(out, Tensor) else out.values() if isinstance(out, Mapping) else out
         )
-        levels = [logits.to(images.dtype) for logits in out]
+        levels = [logits.to(dtype) for logits in out]
         return [resize(logits, x.shape[2:]) if logits.ndim == 4 else logits for logits in levels]
 
     def forward(self, images: Tensor) -> Tensor:
         return self.levels(images)[0]
 
     @property
-    def head(self) -> nn.Module:
+    def head(self) -> nn.Linear | nn.Conv2d:
         """The last linear or convolutional layer."""
-        return [m for m in self.body.modules() if isinstance(m, nn.Linear | nn.Conv2d)][-1]
+        layers = [m for m in self.body.modules() if isinstance(m, nn.Linear | nn.Conv2d)]
+        require(layers, "This needs the network's features, and it has no Linear or Conv2d head.")
+        return layers[-1]
+
+    @property
+    def width(self) -> int:
+        """How many features the head takes."""
+        return self.head.weight.shape[1]
 
     def backbone_parameters(self) -> list[nn.Parameter]:
         """Those of the body's `encoder`, or else all but the head's."""
@@ -81,9 +95,15 @@ class Network(nn.Module):
             getattr(self.body, "encoder", self.body).eval()
         return self
 
-    def with_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits, and the features that the head computed them from."""
+    @contextmanager
+    def recording(self) -> Iterator[list[Tensor]]:
+        """A list that receives the head's input at each pass."""
         inputs: list[Tensor] = []
         with self.head.register_forward_pre_hook(lambda _, args: inputs.append(args[0])):
+            yield inputs
+
+    def with_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """A classifier's logits, and the (N, D) features that its head computed them from."""
+        with self.recording() as inputs:
             logits = self(images)
-        return logits, inputs[-1].to(images.dtype)
+        return logits, inputs[-1].flatten(1).to(images.dtype)

@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shiftlearn.data import Description, checks, locations, pairs
-from shiftlearn.data.description import Role, Shape, Size, as_size
+from shiftlearn.data import checks, locations, pairs
+from shiftlearn.data.description import Role, Size, as_size
 from shiftlearn.data.image_set import ImageSet
 from shiftlearn.data.locations import Location
 from shiftlearn.data.roles import Roles
@@ -22,8 +22,8 @@ from shiftlearn.errors import require
 from shiftlearn.evaluation import figures
 from shiftlearn.evaluation.report import PAGES
 from shiftlearn.evaluation.scores import Picture
-from shiftlearn.networks import BACKBONE, Architecture, Network
-from shiftlearn.networks.features import cached_features
+from shiftlearn.networks import BACKBONE
+from shiftlearn.networks.features import cached_features, frozen_backbone
 from shiftlearn.ood import structure
 from shiftlearn.ood.distances import Distance, distances
 from shiftlearn.ood.foreignness import Share, foreign_share, foreignness, subset
@@ -105,7 +105,7 @@ def audit(
         f"{own.origin} has {len(known)} different images. The audit needs {FEWEST_LABELLED}.",
     )
 
-    backbone = _backbone(network, shape).to(device)
+    backbone = frozen_backbone(network, shape).to(device)
     features = cached_features(backbone, known)
     pools = [
         _examine(source.origin, known, features, images, cached_features(backbone, images))
@@ -136,13 +136,6 @@ def _read(place: Location, role: Role) -> Source:
         if isinstance(folder, Path) and folder.is_dir():  # It may hold masks, which are left out.
             return pairs.in_folder(locations.folder_part(folder, part, "train"), False).files
     return locations.read(place, role if locations.is_manifest(place) else "unlabelled")
-
-
-def _backbone(name: str, shape: Shape) -> Network:
-    data = Description("classification", ["", ""], *shape, False, {}, {})
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        return Architecture(name, None, None, None, "standard", 0).build(data).eval()
 
 
 def _examine(name: str, known: ImageSet, own: Tensor, images: ImageSet, features: Tensor) -> Pool:

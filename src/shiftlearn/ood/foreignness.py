@@ -24,7 +24,8 @@ def subset(count: int, most: int, name: str) -> Tensor:
 
 def nearest(queries: Tensor, bank: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Each query's `k` highest cosine similarities in the bank, and their positions."""
-    parts = [(part @ bank.T).topk(min(k, len(bank))) for part in queries.split(4096)]
+    rows = max(1, 2**24 // len(bank))
+    parts = [(part @ bank.T).topk(min(k, len(bank))) for part in queries.split(rows)]
     return torch.cat([part.values for part in parts]), torch.cat([part.indices for part in parts])
 
 

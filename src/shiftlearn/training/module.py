@@ -14,6 +14,7 @@ from shiftlearn.data import Batch, Data, Description, Role, Task
 from shiftlearn.errors import InputError, require
 from shiftlearn.evaluation.pool import Opinion
 from shiftlearn.evaluation.scores import Scores
+from shiftlearn.networks.committee import vote
 from shiftlearn.settings import Configurable, Settings
 from shiftlearn.training import record
 from shiftlearn.training.checkpoints import Checkpoints
@@ -50,6 +51,9 @@ class TrainingModule(Configurable, LightningModule):
         self.command_line: Settings = {}
         self.fresh = True
         """Whether the weights are neither trained nor loaded."""
+        self.trained_on: Data | None = None
+        self.peers: list[TrainingModule] = []
+        """Other trained methods, whose probabilities are averaged with this one's in scoring."""
 
     # Implemented by `Method`.
 
@@ -166,10 +170,18 @@ class TrainingModule(Configurable, LightningModule):
             "opinion": self.opinion,
         }
 
+    def outputs(self, images: Tensor) -> dict[str, Tensor]:
+        """`predictions`, or with `peers` their vote and then each one's."""
+        if not self.peers:
+            return self.predictions(images)
+        members = enumerate([self, *(peer.to(self.device) for peer in self.peers)], 1)
+        logits = {f"checkpoint_{k}": member.predictions(images)[""] for k, member in members}
+        return {"": vote(list(logits.values()))} | logits
+
     def test_step(self, batch: Batch) -> Outputs:
         # In full precision, scores do not depend on the hardware.
         with torch.autocast(self.device.type, enabled=False):
-            return {role: self.predictions(to_float(s.images)) for role, s in batch.streams.items()}
+            return {role: self.outputs(to_float(s.images)) for role, s in batch.streams.items()}
 
     def validation_step(self, batch: Batch) -> Outputs:
         return self.test_step(batch)

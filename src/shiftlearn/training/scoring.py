@@ -13,6 +13,8 @@ from shiftlearn.data import Batch, Role, Task
 from shiftlearn.evaluation.classification import ClassificationScorer
 from shiftlearn.evaluation.scores import Scorer, Scores
 from shiftlearn.evaluation.segmentation import SegmentationScorer
+from shiftlearn.ood import detectors
+from shiftlearn.ood.scoring import score_detectors
 from shiftlearn.training.checkpoints import HEADLINE
 
 if TYPE_CHECKING:
@@ -59,10 +61,18 @@ class Scoring(Callback):
 
     def _end(self, method: "Method", role: Role) -> None:
         self.latest[role] = self._compute()
-        for name, value in self.latest[role].metrics.items():
+        self._log(method, role, self.latest[role].metrics)
+
+    def _log(self, method: "Method", prefix: str, metrics: dict[str, float]) -> None:
+        for name, value in metrics.items():
             headline = name == HEADLINE[method.description.task]
             # Every rank holds the same value; `max` only keeps Lightning from warning.
-            method.log(f"{role}/{name}", value, prog_bar=headline, sync_dist=True, reduce_fx="max")
+            method.log(
+                f"{prefix}/{name}", value, prog_bar=headline, sync_dist=True, reduce_fx="max"
+            )
+
+    def on_test_start(self, trainer: Trainer, method: "Method") -> None:
+        detectors.check(method, getattr(trainer, "detectors", None) or ())
 
     def on_validation_epoch_start(self, trainer: Trainer, method: "Method") -> None:
         self._start(method, "val")
@@ -83,3 +93,8 @@ class Scoring(Callback):
 
     def on_test_epoch_end(self, trainer: Trainer, method: "Method") -> None:
         self._end(method, "test")
+        if "ood_auroc" in self.latest["test"].metrics:
+            found = score_detectors(method, method.data, getattr(trainer, "detectors", None))
+            self.latest["test"].detectors = found
+            for name, metrics in found.items():
+                self._log(method, f"test/ood/{name}", metrics)

@@ -11,6 +11,7 @@ from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
 from lightning.pytorch.loggers import Logger, WandbLogger
 
 from shiftlearn.errors import require
+from shiftlearn.ood.detectors import Detector
 from shiftlearn.training import record
 from shiftlearn.training.checkpoints import Checkpoints
 
@@ -25,6 +26,7 @@ class Trainer(lightning.Trainer):
         checkpoint_every: Steps between saves of `last.ckpt`. By default a tenth of the run,
             or ten minutes if that is sooner.
         keep_best: Also keep `best.ckpt`, chosen on `val`, and score it instead of the last.
+        detectors: Those that `test` scores against the `ood` role. By default, all that can run.
         val_check_interval: Steps between validations, or a share of the run.
         logger: Loggers besides the run's own `metrics.csv`.
     """
@@ -38,6 +40,7 @@ class Trainer(lightning.Trainer):
         default_root_dir: str | Path = "runs",
         checkpoint_every: int | None = None,
         keep_best: bool = False,
+        detectors: list[Detector] | None = None,
         val_check_interval: int | float = 0.1,
         log_every_n_steps: int = 25,
         logger: Logger | list[Logger] | bool | None = None,
@@ -48,6 +51,7 @@ class Trainer(lightning.Trainer):
         **kwargs: Any,
     ) -> None:
         require(max_steps > 0 or max_steps == -1, f"max_steps must be positive, not {max_steps}.")
+        self.detectors = detectors
         callbacks = [callbacks] if isinstance(callbacks, Callback) else list(callbacks or [])
         own = (
             (Checkpoints(checkpoint_every, keep_best), Checkpoints, "enable_checkpointing"),

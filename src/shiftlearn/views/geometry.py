@@ -46,7 +46,7 @@ def warp(
     height, width = images.shape[2:]
     size = size or (height, width)
     to_unit = torch.tensor([[2 / max(1, width - 1)], [2 / max(1, height - 1)]])
-    places = send(sources * to_unit, images) @ _pixel_centres(*size, images.device)
+    places = send(sources * send(to_unit, sources), images) @ _pixel_centres(*size, images.device)
     x, y = places.view(-1, 2, *size).unbind(1)
     return remap(images, x, y, mode, padding, align_corners=True, normalized_coordinates=True)
 
@@ -60,11 +60,11 @@ def random_crop(images: Tensor, size: tuple[int, ...]) -> Tensor:
     return images[..., y : y + size[0], x : x + size[1]]
 
 
-def boxes(images: Tensor, largest: float) -> Tensor:
-    """(N, H, W): one box per image, whose sides are up to `largest` of the image's."""
+def boxes(images: Tensor, largest: float, level: Tensor | None = None) -> Tensor:
+    """(N, H, W): one box per image. Its sides are `level`, or a random share, of the `largest`."""
     count, _, height, width = images.shape
     x, y, half = send(torch.rand(3, count, 1), images)
-    half = half * (largest / 2)
+    half = (half if level is None else level[:, None]) * (largest / 2)
 
     def within(centre: Tensor, length: int) -> Tensor:
         places = (torch.arange(length, device=images.device) + 0.5) / length
@@ -73,5 +73,5 @@ def boxes(images: Tensor, largest: float) -> Tensor:
     return within(y, height)[:, :, None] & within(x, width)[:, None, :]
 
 
-def cutout(images: Tensor, largest: float) -> Tensor:
-    return images.masked_fill(boxes(images, largest)[:, None], GREY)
+def cutout(images: Tensor, largest: float, level: Tensor | None = None) -> Tensor:
+    return images.masked_fill(boxes(images, largest, level)[:, None], GREY)

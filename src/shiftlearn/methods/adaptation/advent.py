@@ -52,7 +52,7 @@ class AdvEnt(MinEnt):
             min(self.frame_size) >= smallest, f"AdvEnt needs images of {smallest} pixels a side."
         )
         self.adversaries = nn.ModuleList(
-            Adversary(OutputDiscriminator(len(self.description.classes), self.discriminator_width))
+            Adversary(OutputDiscriminator(self.classes, self.discriminator_width))
             for _ in range(self.network.level_count)
         )
 

@@ -97,7 +97,7 @@ class CyCADA(TwoDomains):
         require(min(size) >= 8, "CyCADA needs images of at least 8 pixels a side.")
         shape = self.description.channels, *size
         self.cyclegan = CycleGAN(shape, *self.translator, *self.cycle_weights)
-        self.adversary = Adversary(PointDiscriminator(len(self.description.classes), 256))
+        self.adversary = Adversary(PointDiscriminator(self.classes, 256))
         self.register_buffer("accuracies", torch.zeros(self.gate_steps))
 
     def make_optimizers(self) -> dict[str, Optimizer]:

@@ -50,7 +50,7 @@ class MinEnt(TwoDomains):
 
     def build(self) -> None:
         super().build()
-        self.register_buffer("class_shares", torch.zeros(len(self.description.classes)))
+        self.register_buffer("class_shares", torch.zeros(self.classes))
 
     def study_data(self) -> None:
         super().study_data()

@@ -35,7 +35,7 @@ class TemporalEnsembling(Method):
 
     def build(self) -> None:
         super().build()
-        counts, classes = self.description.counts, len(self.description.classes)
+        counts, classes = self.description.counts, self.classes
         self.labelled_memory = PredictionMemory(counts["labelled"], classes, self.decay)
         self.pool_memory = PredictionMemory(counts["unlabelled"], classes, self.decay)
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from shiftlearn.data import Batch, Draw, Samples
 from shiftlearn.errors import require
-from shiftlearn.losses import cross_entropy, entropy, ramp, soft_cross_entropy, weighted_mean
+from shiftlearn.losses import cross_entropy, divergence, entropy, ramp, weighted_mean
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.modes import evaluating, untracked
 from shiftlearn.networks import Network
@@ -66,7 +66,7 @@ class DeepCoTraining(Method):
         )
 
     def predictions(self, images: Tensor) -> dict[str, Tensor]:
-        members: Any = (self.average.network if self.average else self.network).body
+        members: Any = self.scored.body
         logits = {f"network_{k}": member(images) for k, member in enumerate(members, 1)}
         return {"": vote(list(logits.values()))} | logits
 
@@ -81,9 +81,9 @@ class DeepCoTraining(Method):
             return terms
 
         pooled = [member(pool_view) for member in members]
-        divergence = entropy(vote(pooled)) - torch.stack(list(map(entropy, pooled))).mean(0)
+        disagreement = entropy(vote(pooled)) - torch.stack(list(map(entropy, pooled))).mean(0)
         weight = self.agreement_weight * ramp(self.progress, self.ramp_up)
-        terms["agreement"] = weight * weighted_mean(divergence, pool.valid)
+        terms["agreement"] = weight * weighted_mean(disagreement, pool.valid)
         self.observe(pool, pooled[0])
         if self.diversity_weight and self.progress >= self.warm_up:
             pair = torch.randperm(len(members))[:2].tolist()
@@ -108,5 +108,4 @@ class DeepCoTraining(Method):
         [slope] = torch.autograd.grad((cross_entropy(logits, labels * known) * known).sum(), view)
         with untracked(other):
             answer = other((view.detach() + self.epsilon * slope.sign()).clamp(0, 1))
-        divergence = soft_cross_entropy(answer, clean.softmax(1)) - entropy(clean)
-        return weighted_mean(divergence, samples.valid)
+        return weighted_mean(divergence(answer, clean.softmax(1)), samples.valid)

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -8,11 +8,11 @@ from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim import Adam, Optimizer
 
-from shiftlearn import ranks
 from shiftlearn.data import Batch, Task
 from shiftlearn.errors import require
 from shiftlearn.losses import ramp, squared_difference, weighted_mean
 from shiftlearn.methods.base import Method
+from shiftlearn.methods.parts.hypergradient import gradients, look_ahead
 from shiftlearn.training.optimizers import descend
 
 
@@ -61,7 +61,7 @@ class D3SL(Method):
 
     def build(self) -> None:
         super().build()
-        classes = len(self.description.classes)
+        classes = self.classes
         self.weigher = nn.Sequential(nn.Linear(classes, 100), nn.ReLU(), nn.Linear(100, 1))
 
     def make_optimizers(self) -> dict[str, Optimizer]:
@@ -97,21 +97,20 @@ class D3SL(Method):
         theta = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
         scratch = {name: buffer.clone() for name, buffer in self.network.named_buffers()}
 
-        def run(weights: Mapping[str, Tensor], *inputs: Tensor) -> list[Tensor]:
+        def run(values: Iterable[Tensor], *inputs: Tensor) -> list[Tensor]:
             self.reseed("look ahead")  # Both modes must see the same dropout.
-            return [functional_call(self.network, {**weights, **scratch}, x) for x in inputs]
+            state = dict(zip(theta, values, strict=True)) | scratch
+            return [functional_call(self.network, state, x) for x in inputs]
 
-        first, second = logits = run(theta, *views)
+        first, second = logits = run(theta.values(), *views)
         inner = self.inner(batch, first, second, self.weigh(first[n:].softmax(1)))
         slopes = torch.autograd.grad(list(inner.values()), logits, create_graph=True)
-        step = gradients(logits, theta, slopes)
-        ahead = {
-            k: (p - self.inner_lr * step[k]).detach().requires_grad_() for k, p in theta.items()
-        }
+        values = list(theta.values())
+        ahead = look_ahead(values, gradients(logits, values, slopes), self.inner_lr)
         v = gradients([self.supervised(batch, *run(ahead, views[0][:n]))], ahead)
 
         with torch.no_grad(), dual_level():
-            duals = run({name: make_dual(p, v[name]) for name, p in theta.items()}, *views)
+            duals = run(map(make_dual, values, v), *views)
             changes = torch.stack([unpack_dual(dual).tangent for dual in duals])
         return -self.inner_lr * (torch.stack(slopes) * changes).sum()
 
@@ -130,11 +129,3 @@ class D3SL(Method):
         self.observe(batch.unlabelled, p, w)
         self.figures["pool/weight_spread"] = w.std(correction=0)
         return self.inner(batch, first, second, w)
-
-
-def gradients(
-    outputs: list[Tensor], weights: Mapping[str, Tensor], slopes: Sequence[Tensor] | None = None
-) -> dict[str, Tensor]:
-    """Averaged over the ranks, so that every rank looks ahead to the same weights."""
-    found = torch.autograd.grad(outputs, list(weights.values()), slopes, materialize_grads=True)
-    return dict(zip(weights, ranks.mean_each(found), strict=True))

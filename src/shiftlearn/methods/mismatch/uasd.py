@@ -47,7 +47,7 @@ class UASD(Method):
 
     def build(self) -> None:
         super().build()
-        counts, classes = self.description.counts, len(self.description.classes)
+        counts, classes = self.description.counts, self.classes
         self.labelled_memory = PredictionMemory(counts["labelled"], classes)
         self.pool_memory = PredictionMemory(counts["unlabelled"], classes)
         self.val_memory = PredictionMemory(counts["val"], classes)

@@ -1,10 +1,13 @@
-"""A moving average of a network's weights."""
+"""Moving averages, of a network's weights and of batch statistics."""
 
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from shiftlearn import ranks
 
 
 def _tensors(network: nn.Module) -> list[Tensor]:
@@ -17,7 +20,7 @@ class MovingAverage(nn.Module):
     d is at most (1 + t) / (10 + t) after t steps, so that short runs forget the initial weights.
     """
 
-    def __init__(self, network: nn.Module, decay: float) -> None:
+    def __init__(self, network: Any, decay: float) -> None:
         super().__init__()
         frozen = {id(p): p for p in network.parameters() if not p.requires_grad}
         self.network = deepcopy(network, memo=frozen).requires_grad_(False)  # It shares those.
@@ -38,3 +41,21 @@ class MovingAverage(nn.Module):
     def restart(self) -> None:
         """Call after a move to another device, which replaces the buffers."""
         self._pairs = []
+
+
+class RunningMean(nn.Module):
+    """value <- decay value + (1 - decay) (the batch's mean over all ranks)."""
+
+    value: Tensor
+
+    def __init__(self, start: Tensor, decay: float) -> None:
+        super().__init__()
+        self.decay = decay
+        self.register_buffer("value", start.clone())
+
+    @torch.no_grad()
+    def forward(self, samples: Tensor) -> Tensor:
+        """Take in a batch, with samples on dimension 0, and return the new value."""
+        return self.value.lerp_(
+            ranks.mean(samples.mean(0, dtype=self.value.dtype)), 1 - self.decay
+        ).clone()

@@ -1,17 +1,25 @@
 """Run a network in another way for one pass."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from torch import Tensor, nn
 from torch.func import functional_call
 
-_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
+from shiftlearn.networks.classifiers import MeanOnlyBatchNorm
+
+_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm, MeanOnlyBatchNorm)
 
 
 def frozen(network: nn.Module, inputs: Tensor) -> Tensor:
     """A pass whose gradient reaches the inputs but not the network."""
     return functional_call(network, {k: p.detach() for k, p in network.named_parameters()}, inputs)
+
+
+def reversed_gradient(features: Tensor, progress: float) -> Tensor:
+    """The same values, whose gradient is multiplied by 1 - 2 / (1 + exp(-10 progress))."""
+    return features.detach() - math.tanh(5 * progress) * (features - features.detach())
 
 
 @contextmanager

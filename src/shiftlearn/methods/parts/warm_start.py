@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from shiftlearn.data import Description
 from shiftlearn.errors import require
@@ -26,6 +27,10 @@ def network_settings(run: str | Path) -> Settings:
     return settings
 
 
+def _without_branches(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key: tensor for key, tensor in state.items() if not key.startswith("branches.")}
+
+
 def load_weights(network: Network, data: Description, run: str | Path) -> None:
     """Copy the weights that were scored. Classes are matched by name, and new ones start afresh."""
     checkpoint = record.read(run)
@@ -38,7 +43,7 @@ def load_weights(network: Network, data: Description, run: str | Path) -> None:
         f"It was trained at --data.image_size [{earlier.height},{earlier.width}] with "
         f"{earlier.channels} channel(s). Leave --model.network out to use its network."
     )
-    own = network.state_dict()
+    saved, own = (_without_branches(state) for state in (saved, network.state_dict()))
     require(set(saved) == set(own), f"{run} holds another network. {advice}")
     outputs = network.output_keys()
     with torch.no_grad():

@@ -1,14 +1,14 @@
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from shiftlearn.data import Batch
+from shiftlearn.data import Batch, Samples, Task
 from shiftlearn.losses import cross_entropy, weighted_mean
-from shiftlearn.methods.base import Method
+from shiftlearn.methods.parts.learned_views import LearnedViews
 
 
-class FixMatch(Method):
+class FixMatch(LearnedViews):
     """A confident prediction on the weak view is the label for the strong view.
 
         q = p(weak(u))
@@ -25,27 +25,33 @@ class FixMatch(Method):
         weight: The weight of the pool's term.
     """
 
-    tasks = ("classification", "segmentation")
+    tasks: ClassVar[tuple[Task, ...]] = ("classification", "segmentation")
 
     def __init__(self, threshold: float = 0.95, weight: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.threshold, self.weight = threshold, weight
 
+    def trust(self, pool: Samples, q: Tensor) -> Tensor:
+        """How much each pseudo-label counts."""
+        return q.amax(1) >= self.threshold
+
+    def further_terms(self, strong: Tensor, kept: Tensor) -> dict[str, Tensor]:
+        return {}
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         pool = batch.unlabelled
+        self.probe(batch)
         with torch.no_grad():
             q = self(self.weak(pool)).softmax(1)
-        confidence, pseudo_label = q.max(1)
-        confident, valid, view = confidence >= self.threshold, pool.valid, self.strong(pool)
-        self.observe(pool, q, confident)
+        pseudo_label, kept = q.max(1).indices, self.trust(pool, q)
+        valid, view = pool.valid, self.strong(pool)
+        self.observe(pool, q, kept)
         if self.task == "segmentation":
-            view, pseudo_label, confident, valid = self.views.cutmix(
-                view, pseudo_label, confident, valid
-            )
+            view, pseudo_label, kept, valid = self.views.cutmix(view, pseudo_label, kept, valid)
 
         labelled, strong = self.together(self.weak(batch.labelled), view)
-        errors = confident * cross_entropy(strong, pseudo_label)
+        errors = kept * cross_entropy(strong, pseudo_label)
         return {
             "supervised": self.supervised(batch, labelled),
             "pseudo_label": self.weight * weighted_mean(errors, valid),
-        }
+        } | self.further_terms(strong, kept)

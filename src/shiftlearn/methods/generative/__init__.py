@@ -1,0 +1,1 @@
+"""Methods that train a generator beside the classifier."""

@@ -1,0 +1,1 @@
+"""Methods whose confidence falls away from the training images."""
