@@ -29,19 +29,22 @@ def fit_command(*flags: object) -> list[object]:
 
 
 def measure(arguments: list[object], warm_up: int) -> dict[str, float]:
-    """The stopwatch's figures, and the peak memory of the process with its workers."""
+    """The stopwatch's figures, and the peak memory."""
+    output, _, peak = watch(arguments, {"STOPWATCH_WARM_UP": str(warm_up)})
+    return json.loads(output.split("STOPWATCH ")[1].splitlines()[0]) | {"host_bytes": peak}
+
+
+def watch(arguments: list[object], variables: dict[str, str]) -> tuple[str, float, int]:
+    """The output, the seconds, and the peak memory of the process with its workers."""
     paths = [
         HERE,
         *(Path(p).absolute() for p in os.environ.get("PYTHONPATH", "").split(os.pathsep)),
     ]
-    env = os.environ | {
-        "PYTHONPATH": os.pathsep.join(map(str, paths)),
-        "STOPWATCH_WARM_UP": str(warm_up),
-    }
+    env = os.environ | variables | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         command = [sys.executable, *map(str, arguments)]
         process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT, cwd=folder, env=env)
-        peak = 0
+        peak, start = 0, time.perf_counter()
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, _memory(process))
@@ -50,7 +53,7 @@ def measure(arguments: list[object], warm_up: int) -> dict[str, float]:
         output = log.read()
     if process.returncode:
         sys.exit(output[-3000:])
-    return json.loads(output.split("STOPWATCH ")[1].splitlines()[0]) | {"host_bytes": peak}
+    return output, time.perf_counter() - start, peak
 
 
 def _memory(process: psutil.Process) -> int:

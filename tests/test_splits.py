@@ -103,3 +103,10 @@ def test_a_stream_walks_whole_permutations(seed, count, size):
     walk = np.concatenate([indices(seed, "pool", count, size, step) for step in range(count)])
     assert all(sorted(lap) == list(range(count)) for lap in walk.reshape(size, count))
     assert np.array_equal(walk, indices(seed, "pool", count, count * size, 0))
+
+
+def test_an_imbalanced_pool():
+    data = ClassificationData(
+        labelled="digits", classes=[0, 1, 2], labels_per_class=2, pool_size=210, imbalance=16
+    )
+    assert sorted(loaded(data).pool_truth.bincount().tolist()) == [10, 40, 160]

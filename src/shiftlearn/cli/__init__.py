@@ -23,7 +23,7 @@ def usage() -> str:
     commands = "\n".join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
     return (
         f"usage: shiftlearn COMMAND [options]\n\n{commands}\n\n"
-        "Start with:  shiftlearn fit --model UASD --data Digits\n"
+        "Start with:  shiftlearn fit --data.labelled train/ --data.unlabelled pool/\n"
         "Options:     shiftlearn fit --help, shiftlearn fit --model.help UASD"
     )
 

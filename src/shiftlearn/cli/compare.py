@@ -12,6 +12,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("shiftlearn compare", description=__doc__, allow_abbrev=False)
     parser.add_argument("-c", "--config", help="a study's YAML file; flags override it")
     parser.add_argument("--methods", nargs="+", help="names or class paths")
+    parser.add_argument("--baseline", help="the method to compare them with (Supervised)")
     parser.add_argument("--data", help="a data config file, or a DataModule's name")
     parser.add_argument("--seeds", type=int, help="how many splits (5)")
     parser.add_argument("--folds", type=int, help="for data without a test role (5)")

@@ -107,12 +107,8 @@ class TrainingCLI(LightningCLI):
                     vars(flags)[section] or flags.config
                 ):
                     classes[section] = saved_class(spec, base, f"--{section}").__name__
-        require(
-            "model" in classes or flags.model or flags.config or flags.asks,
-            f"Choose a method with --model: {', '.join(built_ins(Method))}, or a class path."
-            if command == "fit"
-            else f"`{command}` needs --ckpt_path RUN/last.ckpt.",
-        )
+        else:
+            classes["model"] = "Auto"
         for section in BASES:
             if name := vars(flags)[section]:
                 _check_name(section, name)
@@ -159,9 +155,7 @@ def _peek(args: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("shiftlearn", add_help=False, allow_abbrev=False)
     for names in (["--ckpt_path"], ["--model"], ["--data"], ["--config", "-c"]):
         parser.add_argument(*names)
-    flags = parser.parse_known_args(args)[0]
-    flags.asks = any(arg == "-h" or "help" in arg or "print_config" in arg for arg in args)
-    return flags
+    return parser.parse_known_args(args)[0]
 
 
 def _check_name(section: str, name: str) -> None:

@@ -44,6 +44,7 @@ class ClassificationData(Data):
         test_per_class: How many images of each class to hold out as `test`.
         pool_size: The size of the carved pool. By default, as large as `mismatch` allows.
         mismatch: The foreign share of the carved pool.
+        imbalance: How many times as many pool images the largest seen class has as the smallest.
         protocol: `ratio` mixes images, and `class-swap` exchanges whole classes.
         contaminant: Foreign images in place of unseen classes: a location, `gaussian` or `uniform`.
         labelled_in_pool: Whether the labelled images may also be in the carved pool.
@@ -83,6 +84,7 @@ class ClassificationData(Data):
         channels: int | None = None,
         balanced: bool = False,
         download_dir: str | Path | None = None,
+        imbalance: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -100,6 +102,7 @@ class ClassificationData(Data):
             protocol,
             labelled_in_pool,
             split_seed,
+            imbalance,
         )
         require(labelled is None or dataset is None, "Give `labelled` or `dataset`, not both.")
         require(channels in (None, 1, 3), f"channels must be 1 or 3, not {channels}.")

@@ -30,9 +30,14 @@ class Split:
     protocol: Protocol = "ratio"
     labelled_in_pool: bool = False
     seed: int = 0
+    imbalance: float = 1.0
 
     def __post_init__(self) -> None:
         require(0 <= self.mismatch <= 1, f"mismatch is a share from 0 to 1, not {self.mismatch}.")
+        require(
+            self.imbalance == 1 or (self.imbalance > 1 and self.pool_size),
+            "imbalance is a ratio of at least 1, and needs a pool_size.",
+        )
         for name in ("labels_per_class", "pool_size"):
             require(
                 getattr(self, name) is None or getattr(self, name) > 0, f"{name} must be positive."
@@ -93,7 +98,7 @@ class Split:
     def _mix(self, own: Rows, foreign: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Guo et al. 2020: a share `mismatch` even over the foreign classes, the rest over ours."""
         if self.pool_size is None and not self.mismatch:
-            return np.concatenate(list(own.values())), _evenly({}, 0)
+            return np.concatenate(list(own.values())), np.empty(0, np.int64)
         require(
             foreign or not self.mismatch,
             "mismatch needs foreign images: name the seen `classes`, or give a `contaminant`.",
@@ -104,7 +109,12 @@ class Split:
             if share
         )
         strangers = round(size * self.mismatch)
-        return _evenly(own, size - strangers), _evenly(foreign, strangers)
+        shares = seeds.generator(self.seed, "imbalance").permutation(
+            np.geomspace(1, self.imbalance, len(own))
+        )
+        return _deal(own, size - strangers, shares), _deal(
+            foreign, strangers, np.ones(len(foreign))
+        )
 
     def _swap_classes(self, own: Rows, foreign: Rows) -> np.ndarray:
         """Oliver et al. 2018: all images of k classes, k being the number of unseen ones."""
@@ -123,10 +133,11 @@ class Split:
         return np.concatenate([*list(foreign.values())[:swapped], *kept])
 
 
-def _evenly(groups: Rows, total: int) -> np.ndarray:
-    taken = [np.empty(0, np.int64)]
-    for position, (name, rows) in enumerate(groups.items()):
-        wanted = total // len(groups) + (position < total % len(groups))
+def _deal(groups: Rows, total: int, shares: np.ndarray) -> np.ndarray:
+    """`total` rows in proportion to `shares`. The first groups make up for the rounding."""
+    taken, counts = [np.empty(0, np.int64)], (total * shares // shares.sum()).astype(int)
+    counts[: total - counts.sum()] += 1
+    for wanted, (name, rows) in zip(counts, groups.items(), strict=True):
         require(
             wanted <= len(rows),
             f"The pool needs {wanted} images of '{name}', and {len(rows)} are left. "

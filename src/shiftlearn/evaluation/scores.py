@@ -1,5 +1,6 @@
 """What scoring a role produces, for any task."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -26,8 +27,8 @@ class Scores:
     per_image: Tensor
     """(N, 2, K): each image's hits and chances. Their sums' ratios average to the headline."""
     galleries: dict[str, list[Picture]] = field(default_factory=dict)
-    members: dict[str, dict[str, float]] = field(default_factory=dict)
-    """The metrics of each network, where several vote."""
+    members: dict[str, "Scores"] = field(default_factory=dict)
+    """The scores of each further network, such as those that vote."""
     detectors: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def flat(self, role: str, classes: list[str]) -> dict[str, float]:
@@ -37,9 +38,22 @@ class Scores:
             for name, value in zip(classes, values, strict=True)
             if value == value
         }
-        groups = self.members | {f"ood/{name}": own for name, own in self.detectors.items()}
+        groups = {name: own.metrics for name, own in self.members.items()}
+        groups |= {f"ood/{name}": own for name, own in self.detectors.items()}
         members = {f"{name}/{k}": v for name, own in groups.items() for k, v in own.items()}
         return {f"{role}/{k}": v for k, v in (self.metrics | members | per_class).items()}
+
+
+@dataclass
+class Findings:
+    notes: list[str] = field(default_factory=list)
+    """For the console and the top of the report."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    galleries: dict[str, list[Picture]] = field(default_factory=dict)
+    tables: dict[str, tuple[Sequence[str], Iterable[Iterable[object]]]] = field(
+        default_factory=dict
+    )
+    """Headers and rows, by the name of their file in the run's folder."""
 
 
 class Scorer(Protocol):

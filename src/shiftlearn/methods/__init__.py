@@ -4,6 +4,7 @@ from shiftlearn.methods.adaptation.adabn import AdaBN
 from shiftlearn.methods.adaptation.advent import AdvEnt
 from shiftlearn.methods.adaptation.cycada import CyCADA
 from shiftlearn.methods.adaptation.minent import MinEnt
+from shiftlearn.methods.auto.auto import Auto
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.consistency.mean_teacher import MeanTeacher
 from shiftlearn.methods.consistency.memory_assisted import MemoryAssisted
@@ -55,6 +56,7 @@ __all__ = [
     "ADANet",
     "AdaBN",
     "AdvEnt",
+    "Auto",
     "BadGAN",
     "CatGAN",
     "CyCADA",

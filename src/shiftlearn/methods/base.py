@@ -6,14 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from shiftlearn.data import Batch, Draw, Samples
+from shiftlearn.data import Batch, Description, Draw, Role, Samples
 from shiftlearn.data.locations import Location
 from shiftlearn.errors import require
 from shiftlearn.evaluation.pool import Opinion
-from shiftlearn.evaluation.scores import Picture
+from shiftlearn.evaluation.scores import Findings, Picture, Scores
 from shiftlearn.inference.inputs import Inputs
 from shiftlearn.inference.predict import Label, Mask, predict_all
 from shiftlearn.inference.rejection import judge
@@ -119,8 +120,12 @@ class Method(TrainingModule):
         pool = max(1, round(batch_size * (self.unlabelled_ratio or POOL_RATIO[self.task])))
         return {"labelled": Draw("labelled", batch_size), "unlabelled": Draw("unlabelled", pool)}
 
+    def choose(self, data: Description) -> None:
+        """Settle any setting that depends on the data, before the networks are made."""
+
     def build(self) -> None:
         """Make the networks and any other state, from `self.description`."""
+        self.choose(self.description)
         self.network = self.make_network()
         self.network.branches.update(self.branches())
         if self.recipe.backbone_rate == 0:
@@ -163,7 +168,8 @@ class Method(TrainingModule):
 
     def classify(self, features: Tensor) -> Tensor:
         """The scored logits, from the features that the network's head takes."""
-        return self.scored.head(features)
+        head = self.scored.head
+        return F.linear(features, head.weight.flatten(1), head.bias)
 
     def foreignness(self, logits: Tensor, features: Tensor) -> Tensor:
         """The method's own score for foreign images, if it has one. Higher is more foreign."""
@@ -172,6 +178,10 @@ class Method(TrainingModule):
     def galleries(self) -> dict[str, list[Picture]]:
         """Pictures of the method's own for the report, by title."""
         return {}
+
+    def findings(self, scores: dict[Role, Scores]) -> Findings:
+        """All that the method adds to the results of `fit`."""
+        return Findings(galleries=self.galleries())
 
     # Use these in `losses`.
 

@@ -8,6 +8,7 @@ from shiftlearn.methods.base import Method
 from shiftlearn.methods.loading import built_ins
 
 FAMILIES = {
+    "auto": "Default",
     "methods": "General",
     "consistency": "Consistency",
     "pseudo_label": "Pseudo-labels",

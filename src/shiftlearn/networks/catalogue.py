@@ -135,7 +135,8 @@ class Architecture:
         except OSError as error:
             raise InputError(
                 f"Could not download the weights of {name}: {str(error).strip()[:200]}\n"
-                "Connect to huggingface.co once, or choose a network such as small-cnn."
+                "Connect to huggingface.co once, or train from scratch: --model.network "
+                + DEFAULTS[data.task]
             ) from None
         # Three means also turn a grey image into the colour one that the weights expect.
         return body, Fixed(config.mean, config.std) if self.pretrained else None

@@ -109,7 +109,7 @@ class Detectors:
                 "own": lambda: self.method.foreignness(own, features),
                 "mahalanobis": lambda: self.gaussians.distance(features),
                 "knn": lambda: self._knn(features),
-                "dropout": lambda: self._dropout(images, recorded[0]),
+                "dropout": lambda: self._dropout(images, features),
                 "odin": lambda: torch.cat([self._odin(part) for part in self._parts(images)]),
                 "mahalanobis_odin": lambda: torch.cat(
                     [self._nudged(part) for part in self._parts(images)]
@@ -163,7 +163,7 @@ class Detectors:
                 passes = [
                     self._logits(images)
                     if layers
-                    else self.method.classify(F.dropout(features, HEAD_DROPOUT)).flatten(1)
+                    else self.method.classify(F.dropout(features, HEAD_DROPOUT))
                     for _ in range(DROPOUT_PASSES)
                 ]
             finally:

@@ -49,7 +49,7 @@ def compare(study: Study) -> list[Row]:
 
     outcomes = [(job, worker.read_result(output, job) or {}) for job in jobs]
     _write_runs(output / "results.csv", outcomes)
-    rows = summarise(outcomes)
+    rows = summarise(outcomes, study.baseline)
     require(rows, f"Every run failed. {output / 'results.csv'} has the causes.")
     _write_report(study, output, rows, outcomes, wandb)
     return rows

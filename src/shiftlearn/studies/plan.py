@@ -84,6 +84,7 @@ def _check_fit(name: str, method: Method, data: Data) -> bool:
     """Whether the method draws on the pool."""
     require(data.task in method.tasks, f"{name} does not serve {data.task}.")
     method.task = data.task
+    method.choose(data.description)
     pooled = any(draw.role == "unlabelled" for draw in method.streams(data.batch_size).values())
     require(not pooled or "unlabelled" in data.roles.sets, f"{name} needs --data.unlabelled.")
     return pooled

@@ -8,7 +8,6 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from shiftlearn.evaluation.figures import STYLE
-from shiftlearn.studies.study import BASELINE
 from shiftlearn.studies.summary import Row
 
 
@@ -30,7 +29,7 @@ def _figure(axis: str | None, rows: list[Row], metric: str, title: str) -> Figur
     gap = 0.015 * (np.ptp(list(places.values())) or 1)
     methods = list(dict.fromkeys(row.method for row in rows))
     for number, method in enumerate(methods):
-        colour = "black" if method == BASELINE else f"C{number - 1}"
+        colour = "black" if method == rows[0].baseline else f"C{number - 1}"
         for control in (False, True):
             own = [row for row in rows if (row.method, row.control) == (method, control)]
             x = np.array([places[json.dumps(row.cell.get(axis or "", ""))] for row in own])
@@ -47,7 +46,10 @@ def _figure(axis: str | None, rows: list[Row], metric: str, title: str) -> Figur
     if any(row.control for row in rows):
         level.plot([], [], "o:", color="grey", markerfacecolor="white", label="foreign deleted")
     gain.axhline(0, color="black", linewidth=1)
-    for axes, label in ((level, f"{metric}, %"), (gain, f"Gain over {BASELINE}, 95% interval")):
+    for axes, label in (
+        (level, f"{metric}, %"),
+        (gain, f"Gain over {rows[0].baseline}, 95% interval"),
+    ):
         axes.set(ylabel=label, xlabel=axis or "", title=title)
         axes.set_xticks(list(places.values()), list(map(str, values.values())))
         axes.spines[["top", "right"]].set_visible(False)

@@ -18,7 +18,6 @@ from shiftlearn.methods.loading import find
 from shiftlearn.settings import Settings, defaults, plain
 
 T = TypeVar("T")
-BASELINE = "Supervised"
 SECTIONS = ("model", "data", "trainer")
 
 
@@ -28,7 +27,8 @@ class Study:
 
     Args:
         methods: Names, class paths or classes. As a mapping, each has `model.*` settings of its
-            own, and a `class` where the name is only a label. `Supervised` is always added.
+            own, and a `class` where the name is only a label.
+        baseline: The method that the others are compared with. It is added if it is not listed.
         data: A data config file, or the name of a DataModule.
         seeds: How many splits. Split `s` has `s` as the run's seed and as `data.split_seed`.
         settings: Shared by every run. A `model.*` setting goes to the methods that take it.
@@ -56,6 +56,7 @@ class Study:
     workers: int | None = None
     cluster: Settings | None = None
     wandb: str | None = None
+    baseline: str = "Supervised"
 
     @classmethod
     def read(cls, path: str | Path) -> "Study":
@@ -72,9 +73,9 @@ class Study:
         listed = self.methods
         if not isinstance(listed, dict):
             listed = {getattr(method, "__name__", method): {"class": method} for method in listed}
-        require(set(listed) - {BASELINE}, "Name the methods to compare, with --methods.")
+        require(set(listed) - {self.baseline}, "Name the methods to compare, with --methods.")
         entries = {}
-        for name, own in ({BASELINE: None} | listed).items():
+        for name, own in ({self.baseline: None} | listed).items():
             own = dict(own or {})
             entries[name] = find(Method, own.pop("class", name)), own
             for key in own:

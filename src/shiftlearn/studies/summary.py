@@ -9,7 +9,6 @@ import numpy as np
 from shiftlearn.settings import Settings
 from shiftlearn.studies.plan import Job
 from shiftlearn.studies.statistics import LEVEL, Estimate, Score, estimate, holm, score
-from shiftlearn.studies.study import BASELINE
 from shiftlearn.studies.worker import Result
 
 PER_CLASS = {"accuracy": "recall", "miou": "iou"}
@@ -27,6 +26,7 @@ class Row:
     """The paired difference from the baseline."""
     seconds: float
     per_class: dict[str, float]
+    baseline: str
     p_holm: float = 1.0
 
     @property
@@ -40,7 +40,7 @@ class Row:
     @property
     def verdict(self) -> str:
         if self.gain is None:
-            return "baseline" if self.method == BASELINE else "no baseline"
+            return "baseline" if self.method == self.baseline else "no baseline"
         if self.p_holm >= LEVEL:
             return "cannot tell"
         # With another network or no pool, a difference is not the unlabelled data's doing.
@@ -48,8 +48,11 @@ class Row:
         return words[self.gain.mean > 0]
 
 
-def summarise(outcomes: list[tuple[Job, Result]]) -> list[Row]:
-    """The folds of a split count as one score over all their images. A failure drops the split."""
+def summarise(outcomes: list[tuple[Job, Result]], name: str) -> list[Row]:
+    """The folds of a split count as one score over all their images. A failure drops the split.
+
+    `name` is the baseline's.
+    """
     groups: dict[tuple[str, str, bool], dict[int, list[Result]]] = defaultdict(
         lambda: defaultdict(list)
     )
@@ -71,12 +74,22 @@ def summarise(outcomes: list[tuple[Job, Result]]) -> list[Row]:
         if not own:
             continue
         job, runs = jobs[key], [run for split in whole[key].values() for run in split]
-        baseline = {} if job.name == BASELINE else scores[key[0], BASELINE, False]
+        baseline = {} if key[1:] == (name, False) else scores[key[0], name, False]
         gains = [own[seed].minus(baseline[seed]) for seed in own if seed in baseline]
         seconds = float(np.mean([run["seconds"] for run in runs]))
         level, gain = estimate(list(own.values())), estimate(gains) if gains else None
         rows.append(
-            Row(job.name, job.cell, job.control, job.fair, level, gain, seconds, _per_class(runs))
+            Row(
+                job.name,
+                job.cell,
+                job.control,
+                job.fair,
+                level,
+                gain,
+                seconds,
+                _per_class(runs),
+                name,
+            )
         )
     tested = [(row, row.gain.p_value) for row in rows if row.gain]
     for (row, _), adjusted in zip(tested, holm([p for _, p in tested]), strict=True):

@@ -29,7 +29,7 @@ LIGHTNING_DEFAULT_EPOCHS = 1000
 
 class TrainingModule(Configurable, LightningModule):
     tasks: ClassVar[tuple[Task, ...]] = ("classification",)
-    default_steps: ClassVar[int] = 1500
+    default_steps = 1500
 
     description: Description
     """The data that the networks were built for."""

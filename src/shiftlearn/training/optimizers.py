@@ -76,7 +76,7 @@ def descend(loss: Tensor, optimizer: Optimizer) -> None:
     """Step one optimizer at once, on a loss whose gradient reaches no other parameters."""
     own = parameters(optimizer)
     for parameter, gradient in zip(
-        own, ranks.mean_each(torch.autograd.grad(loss, own)), strict=True
+        own, ranks.mean_each(torch.autograd.grad(loss, own, materialize_grads=True)), strict=True
     ):
         parameter.grad = torch.empty_like(parameter).copy_(gradient)  # Fused steps need one layout.
     optimizer.step()

@@ -17,10 +17,11 @@ from lightning.pytorch.loggers import CSVLogger, WandbLogger
 
 from shiftlearn import ranks
 from shiftlearn.data import Role
+from shiftlearn.data.tables import write_table
 from shiftlearn.errors import InputError
 from shiftlearn.evaluation import report
 from shiftlearn.evaluation.figures import to_pil
-from shiftlearn.evaluation.scores import Picture, Scores
+from shiftlearn.evaluation.scores import Findings, Picture, Scores
 from shiftlearn.training import record
 from shiftlearn.training.checkpoints import HEADLINE
 from shiftlearn.training.scoring import Scoring
@@ -118,8 +119,10 @@ class Run(Callback):
         self, trainer: Trainer, method: "Method", scores: dict[Role, Scores], notes: list[str]
     ) -> None:
         data, folder = method.data.description, method.run_folder
+        with torch.no_grad():
+            found = method.findings(scores) if trainer.state.fn == "fit" else Findings()
         method.scores = scores
-        method.metrics = {
+        method.metrics = found.metrics | {
             key: value
             for role, score in scores.items()
             for key, value in score.flat(role, data.classes).items()
@@ -127,19 +130,21 @@ class Run(Callback):
         if not trainer.is_global_zero:
             return
         _write_json(folder / "metrics.json", method.metrics)
-        with torch.no_grad():
-            galleries = method.galleries() if trainer.state.fn == "fit" else {}
+        for name, table in found.tables.items():
+            write_table(folder / name, *table)
         shown = next((score.galleries for score in scores.values()), {})
-        _log_pictures(trainer, shown | galleries)
-        notes, config = method.data.roles.notes + notes, record.config(method)
-        page = report.render(config, data, scores, self._rows, notes, galleries, record.versions())
+        _log_pictures(trainer, shown | found.galleries)
+        notes, config = found.notes + method.data.roles.notes + notes, record.config(method)
+        page = report.render(
+            config, data, scores, self._rows, notes, found.galleries, record.versions()
+        )
         (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
         headline = HEADLINE[data.task]
         self._summary = [
             f"{role} {headline}: {score.metrics[headline]:.1%}"
             for role, score in reversed(scores.items())
         ]
-        self._summary.append(f"Report: {folder / 'report.html'}")
+        self._summary += [*found.notes, f"Report: {folder / 'report.html'}"]
 
 
 def new_folder(root: Path, name: str) -> Path:

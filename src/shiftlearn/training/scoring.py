@@ -56,7 +56,7 @@ class Scoring(Callback):
     def _compute(self) -> Scores:
         names = ranks.collect(list(self._scorers))[0]  # Another rank may have had no batch.
         scores, *members = (self._scorers[name].compute() for name in names)
-        scores.members = {name: own.metrics for name, own in zip(names[1:], members, strict=True)}
+        scores.members = dict(zip(names[1:], members, strict=True))
         return scores
 
     def _end(self, method: "Method", role: Role) -> None:

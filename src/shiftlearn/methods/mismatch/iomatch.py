@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from shiftlearn.data import Batch
-from shiftlearn.losses import soft_cross_entropy
+from shiftlearn.losses import one_hot, soft_cross_entropy
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.inliers import EMBEDDING, one_vs_all_loss
 
@@ -72,13 +72,11 @@ class IOMatch(Method):
         self.observe(pool, p, inlier)
 
         logits, features = self.embed(self.weak(batch.labelled), self.strong(pool))
-        projected = heads["project"](features)
+        projected, y = heads["project"](features), one_hot(batch.labelled.labels, self.classes)
         open_errors = soft_cross_entropy(heads["open"](projected[n:]).float(), q)
         return {
             "supervised": self.supervised(batch, logits[:n]),
-            "one_vs_all": one_vs_all_loss(
-                heads["inlier"](projected[:n]).float(), batch.labelled.labels
-            ),
+            "one_vs_all": one_vs_all_loss(heads["inlier"](projected[:n]).float(), y).mean(),
             "pseudo_label": self.weight * (inlier * soft_cross_entropy(logits[n:], p)).mean(),
             "open": self.open_weight * (clear * open_errors).mean(),
         }

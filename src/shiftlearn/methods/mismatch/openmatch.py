@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from shiftlearn.data import Batch
-from shiftlearn.losses import binary_entropy, cross_entropy, ramp, weighted_mean
-from shiftlearn.methods.parts.inliers import one_vs_all_loss
+from shiftlearn.losses import binary_entropy, cross_entropy, one_hot, ramp, weighted_mean
+from shiftlearn.methods.parts.inliers import of_top_class, one_vs_all_loss
 from shiftlearn.methods.parts.rounds import InRounds
 
 
@@ -58,8 +58,7 @@ class OpenMatch(InRounds):
         )
 
     def foreignness(self, logits: Tensor, features: Tensor) -> Tensor:
-        inlier = self.scored.branches["inlier"](features)
-        return -inlier.gather(1, logits.argmax(1, keepdim=True))[:, 0]
+        return -of_top_class(self.scored.branches["inlier"](features), logits)
 
     def revise(self) -> None:
         self.selected.copy_(self.survey("unlabelled", self.foreignness) < 0)
@@ -76,7 +75,9 @@ class OpenMatch(InRounds):
         difference = 2 * (first.sigmoid() - second.sigmoid()).square().sum(1).mean()
         terms = {
             "supervised": self.supervised(batch, labelled),
-            "one_vs_all": one_vs_all_loss(inlier, batch.labelled.labels),
+            "one_vs_all": one_vs_all_loss(
+                inlier, one_hot(batch.labelled.labels, self.classes)
+            ).mean(),
             "entropy": rise
             * self.entropy_weight
             * binary_entropy(torch.cat([first, second])).mean(),

@@ -4,15 +4,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from shiftlearn.losses import one_hot
-
 EMBEDDING = 128
 
 
-def one_vs_all_loss(inlier: Tensor, labels: Tensor) -> Tensor:
-    """-log o_y - min_{k != y} log(1 - o_k), with o = sigmoid(inlier) (Saito and Saenko 2021)."""
-    own = one_hot(labels, inlier.shape[1])
-    return ((own * F.softplus(-inlier)).sum(1) + ((1 - own) * F.softplus(inlier)).amax(1)).mean()
+def one_vs_all_loss(inlier: Tensor, own: Tensor) -> Tensor:
+    """-log o_y - min_{k != y} log(1 - o_k) per image (Saito and Saenko 2021).
+
+    o is sigmoid(inlier), and `own` holds the labels one-hot.
+    """
+    return (own * F.softplus(-inlier)).sum(1) + ((1 - own) * F.softplus(inlier)).amax(1)
+
+
+def of_top_class(inlier: Tensor, logits: Tensor) -> Tensor:
+    """Each image's inlier logit for the class that it is predicted to be."""
+    return inlier.gather(1, logits.argmax(1, keepdim=True))[:, 0]
 
 
 class Matcher(nn.Module):

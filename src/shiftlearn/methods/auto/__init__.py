@@ -1,0 +1,1 @@
+"""The method for when none is chosen."""

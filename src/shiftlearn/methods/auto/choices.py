@@ -1,0 +1,42 @@
+"""What `Auto` picks from the data where the user has not."""
+
+from dataclasses import replace
+
+from shiftlearn.data import Description
+from shiftlearn.methods.parts.probing import LR, WEIGHT_DECAY
+from shiftlearn.networks import BACKBONE, Architecture
+from shiftlearn.networks.catalogue import DEFAULTS
+from shiftlearn.settings import Settings
+from shiftlearn.training.optimizers import Recipe
+
+LARGEST_GLYPH = 32
+"""On grey images up to this side, such as digits, a small network beats a backbone for photos."""
+INPUT_SIZE = 168
+"""The most that lets two cores read 10,000 images in five minutes. Neighbours improve with size."""
+
+
+def architecture(given: Architecture, data: Description) -> Architecture:
+    side = max(data.height, data.width)
+    if given.network is None:
+        photos = data.channels == 3 or side > LARGEST_GLYPH
+        pretrained = photos if given.weights is None else given.weights
+        given = replace(given, network=BACKBONE if pretrained else DEFAULTS[data.task])
+    if given.pretrained and not given.input_size:
+        given = replace(given, input_size=max(INPUT_SIZE, side))
+    return given
+
+
+def recipe(given: Recipe, network: Architecture, backbone_rate: float | None) -> Recipe:
+    """A pretrained backbone is frozen, unless the user gave it a rate."""
+    if backbone_rate or not (network.pretrained or backbone_rate == 0):
+        return given
+    return replace(given, optimizer="nesterov", lr=LR, weight_decay=WEIGHT_DECAY, backbone_rate=0.0)
+
+
+def settings(network: Architecture, optimizer: Recipe) -> Settings:
+    """The choices as arguments, so that a checkpoint opens alike whatever the defaults become."""
+    named = {"network": network.network} if isinstance(network.network, str) else {}
+    keys = ("optimizer", "lr", "weight_decay", "backbone_rate")
+    return (
+        named | {"input_size": network.input_size} | {key: getattr(optimizer, key) for key in keys}
+    )

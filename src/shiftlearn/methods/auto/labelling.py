@@ -1,0 +1,77 @@
+"""From features to a label for each pool image that belongs, and none for the others."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from shiftlearn.losses import to_shares
+from shiftlearn.ood.foreignness import nearest
+from shiftlearn.ood.graph import Graph
+
+NEIGHBOURS = 10
+SHARPNESS = 6
+LEAST_COVERAGE = 0.7
+"""Pools that hold the classes measure about 1, and pools of look-alikes about 0.5."""
+SLACK = 1.3
+"""Images that belong, per image that passes. A class's odd ones do not pass."""
+HALF_SAY = 50
+"""The pool images with which a class's pool labels get half of their full say."""
+
+
+class PoolLabeller:
+    """Holds the graph of the labelled and pool images' features, for any subset of the labels."""
+
+    def __init__(self, labelled: Tensor, pool: Tensor) -> None:
+        self.labelled, self.pool = F.normalize(labelled), F.normalize(pool)
+        self.graph = Graph(torch.cat([self.labelled, self.pool]), NEIGHBOURS)
+        self.around = F.embedding_bag(nearest(self.labelled, self.pool, NEIGHBOURS)[1], self.pool)
+
+    def __call__(self, labels: Tensor) -> Tensor:
+        """A distribution per pool image, or zeros if it is set aside.
+
+        Args:
+            labels: One-hot rows, or zeros for an image whose label is withheld.
+        """
+        seeds = F.pad(labels, (0, 0, 0, len(self.pool)))
+        spread = self.graph.spread(seeds, reach=0.9, steps=30)[len(labels) :]
+        used = self.belongs(labels) & (self.coverage(labels) >= LEAST_COVERAGE)
+        return to_shares(spread**SHARPNESS) * used[:, None]
+
+    def coverage(self, labels: Tensor) -> Tensor:
+        """How far a labelled image's pool neighbours lean to its class, over how far it does.
+
+        A class's direction is the mean of its other images less the mean of the other classes'.
+        With no second image in any class, nothing can be measured and the answer is 1.
+        """
+        sums, counts = labels.T @ self.labelled, labels.sum(0)[:, None]
+        own, mates = labels @ sums - self.labelled, labels @ counts - 1
+        others = (sums.sum(0) - labels @ sums) / (counts.sum() - labels @ counts).clamp(min=1)
+        direction = (own / mates.clamp(min=1) - others) * (mates > 0)
+        lean = (self.labelled * direction).sum()
+        return ((self.around * direction).sum() / lean).where(lean > 0, 1)
+
+    def belongs(self, labels: Tensor) -> Tensor:
+        """Which pool images are most like a class, up to the estimated number that belong.
+
+        An image passes if, with its neighbours, it is more like some class than a labelled image
+        typically is like its nearest wrong class.
+        """
+        counts = labels.sum(0)
+        means = labels.T @ self.labelled / counts.clamp(min=1)[:, None]
+        likeness = (torch.cat([self.labelled, self.pool]) @ means.T).where(counts > 0, -1)
+        wrong = likeness[: len(labels)].where(labels == 0, -1).amax(1)
+        bar = wrong @ labels.sum(1) / counts.sum()
+        best = self.graph.smooth(likeness, reach=0.5, steps=6)[len(labels) :].amax(1)
+        share = SLACK * (best > bar).float().mean()
+        return best.argsort(descending=True, stable=True).argsort() < share * len(best)
+
+
+def say(targets: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pool image's weight, and the part of each class's weight that these take.
+
+    A class weighs as much as it does among the labels, however many pool images it has.
+    """
+    confidence = targets.amax(1)
+    mass = confidence @ targets
+    part = 0.8 * mass / (mass + HALF_SAY)
+    return confidence * (targets @ (to_shares(labels.sum(0)) * part / mass.clamp(min=1e-9))), part
