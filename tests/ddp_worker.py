@@ -3,10 +3,10 @@
 import sys
 
 import torch
-from helpers import CASES, SaveAt, fit, tiny_data, tiny_method
+from helpers import CASES, SaveAt, fit, tiny_data, tiny_method, trainer
 from torch import nn
 
-from shiftlearn import D3SL, Views, ranks
+from shiftlearn import D3SL, Auto, Views, ranks
 
 TWO = {"devices": 2, "strategy": "ddp", "precision": "32-true"}
 
@@ -44,6 +44,9 @@ def main(task):
         }
     if task == "classification":
         results["noiseless"] = noiseless_d3sl(**TWO).state_dict()
+        frozen = fit(Auto(network="small-cnn", backbone_rate=0, lr=1), **TWO)
+        trainer(**TWO).test(frozen, tiny_data(), verbose=False)
+        results["frozen"] = {"state": frozen.state_dict(), "metrics": frozen.metrics}
     torch.save(results, f"rank{ranks.rank()}.pt")
 
 

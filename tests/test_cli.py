@@ -195,3 +195,12 @@ def test_bad_input_gets_a_short_message(capsys, command, message):
     assert message in error
     assert len(error) < 600
     assert not Path("runs").exists()
+
+
+def test_the_docs_table_of_methods_is_the_commands(capsys):
+    cli("methods", "--markdown")
+    assert capsys.readouterr().out in (ROOT / "docs/methods.md").read_text()
+    cli("methods")
+    rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines() if line}
+    assert " ".join(rows["VAT"].split()) == "VAT Consistency both Miyato et al. 2018"
+    assert {name for name in METHODS if not rows[name][-4:].isdecimal()} == {"Auto", "Supervised"}

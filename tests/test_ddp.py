@@ -42,6 +42,14 @@ def test_every_method_on_two_processes(task, subtests):
         alone = noiseless_d3sl(precision="32-true").state_dict()
         torch.testing.assert_close(first["noiseless"], alone, rtol=1e-3, atol=1e-4)
 
+        # Cross-validation and the detectors, on a network that the number of ranks cannot change.
+        frozen = fit(
+            shiftlearn.Auto(network="small-cnn", backbone_rate=0, lr=1), precision="32-true"
+        )
+        trainer().test(frozen, tiny_data(), verbose=False)
+        torch.testing.assert_close(first["frozen"]["state"], frozen.state_dict())
+        assert first["frozen"]["metrics"] == pytest.approx(frozen.metrics, abs=1e-4)
+
 
 def test_a_signal_to_one_rank_stops_both_and_the_run_resumes():
     def run(*args):

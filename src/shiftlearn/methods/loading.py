@@ -97,7 +97,7 @@ def load(
     loaded.build_for(Description(**saved["data"]), fresh=False)
     loaded.load_state_dict(checkpoint["state_dict"])
     data = saved["config"]["data"]
-    if cls := built_ins(Data).get(data["class_path"]):
+    if loaded.task == "classification" and (cls := built_ins(Data).get(data["class_path"])):
         loaded.trained_on = cls(**plain_arguments(data))
     add_peers(loaded, ensemble)
     return loaded.eval()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -58,7 +59,7 @@ class Network(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.levels(images)[0]
 
-    @property
+    @cached_property
     def head(self) -> nn.Linear | nn.Conv2d:
         """The last linear or convolutional layer."""
         layers = [m for m in self.body.modules() if isinstance(m, nn.Linear | nn.Conv2d)]

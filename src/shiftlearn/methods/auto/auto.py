@@ -20,6 +20,9 @@ from shiftlearn.training.optimizers import OptimizerName
 from shiftlearn.training.scoring import Outputs
 from shiftlearn.views import to_float
 
+POOL_FEATURES = 1024
+"""The most that a step on a frozen backbone takes."""
+
 
 class Auto(InRounds, Probing):
     """The default: labels the pool images that belong, and says whether they helped.
@@ -101,32 +104,32 @@ class Auto(InRounds, Probing):
         self.labels = one_hot(labels, self.classes)
         """Cross-validation zeroes the rows that it holds out."""
         self.labeller: PoolLabeller | None = None
-        if self.network.frozen:  # Here, and not within a step, since it can take minutes.
-            self.labeller = PoolLabeller(self.features("labelled"), self.features("unlabelled"))
         super().on_fit_start()
 
     def study_data(self) -> None:
         super().study_data()
         if self.twin:
             self.twin.normalise.load_state_dict(self.network.normalise.state_dict())
+        else:
+            self.features("unlabelled")  # Now, so that its progress bar stands alone.
         scored = {"test", "val"} & set(self.description.counts)
         folds = (5 if self.network.frozen else 3) if self.folds is None else self.folds
         if folds and (self.network.frozen or not scored):
             self.held_out.copy_(verdict.cross_validate(self, folds))
 
     def revise(self) -> None:
-        labeller = self.labeller
-        if not labeller:
-            own, pool = (
-                self.survey(r, lambda z, f: torch.cat([z, f], 1))
-                for r in ("labelled", "unlabelled")
-            )
-            logits, features = pool.tensor_split([self.classes], 1)
-            self.inliers.copy_(of_top_class(self.network.branches["inlier"](features), logits) > 0)
+        if self.twin:
+            own = self.survey("labelled", lambda _, features: features)
+            rows = self.survey("unlabelled", lambda *both: torch.cat(both, 1))
+            logits, pool = rows.tensor_split([self.classes], 1)
+            self.inliers.copy_(of_top_class(self.network.branches["inlier"](pool), logits) > 0)
+        else:
+            own, pool = self.features("labelled"), self.features("unlabelled")
         with torch.autocast(self.device.type, enabled=False):
-            labeller = labeller or PoolLabeller(own[:, self.classes :], features)
-            self.coverage.copy_(labeller.coverage(self.labels))
-            self.targets.copy_(labeller(self.labels) * ~verdict.shows_harm(self.held_out))
+            if self.twin or not self.labeller:  # On frozen features, the folds share one graph.
+                self.labeller = PoolLabeller(own, pool)
+            self.coverage.copy_(self.labeller.coverage(self.labels))
+            self.targets.copy_(self.labeller(self.labels) * ~verdict.shows_harm(self.held_out))
         if self.pool_filter.drop:
             self.targets *= self.admitted[:, None]
 
@@ -138,14 +141,18 @@ class Auto(InRounds, Probing):
         return self.on_views(batch, weights, self.twin)
 
     def on_features(self, pool: Samples, weights: Tensor, part: Tensor) -> dict[str, Tensor]:
-        """Over all the images, which costs less than gathering a batch of them."""
+        """On all labelled images and a slice of the pool, far more than a batch of views holds."""
         self.observe(pool, self.targets[pool.index], weights[pool.index] > 0)
         labelled, labels = self.features("labelled"), self.labels * self.criterion.weights
         labels, alone = labels / labels.sum(), self.probe(self.network.branches["alone"], labelled)
-        errors = soft_cross_entropy(self.classify(self.features("unlabelled")), self.targets)
+        stride = -(-len(weights) // POOL_FEATURES)
+        rows = slice(self.step % stride, None, stride)
+        errors = soft_cross_entropy(
+            self.classify(self.features("unlabelled")[rows]), self.targets[rows]
+        )
         return {
             "supervised": soft_cross_entropy(self.classify(labelled), labels * (1 - part)).sum(),
-            "pseudo_label": self.weight * weights @ errors,
+            "pseudo_label": self.weight * stride * weights[rows] @ errors,
             "labels_alone": soft_cross_entropy(alone, labels).sum(),
         }
 
