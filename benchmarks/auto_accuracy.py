@@ -46,15 +46,15 @@ def versus_labels(name, data, pretrained, deleted=None):
 def grid(data, pretrained):
     versus_labels("clean", data, pretrained)
     versus_labels("imbalanced 20 to 1", data | {"imbalance": 20}, pretrained)
-    foreign = {"unseen classes": None, "CIFAR-100": file("cifar100"), "noise": "gaussian"}
-    for share in (0.6, 1.0, 0.9, 0.3):
-        deleted = None
-        if share <= 0.6:
-            smaller = data | {"pool_size": round(3000 * (1 - share))}
-            deleted = versus_labels(f"{share:.0%} deleted", smaller, pretrained)
-        for name, contaminant in foreign.items():
-            mixed = data | {"mismatch": share, "contaminant": contaminant}
-            versus_labels(f"{share:.0%} {name}", mixed, pretrained, deleted)
+    deleted = {
+        share: versus_labels(f"{share:.0%} deleted", data | {"pool_size": size}, pretrained)
+        for share, size in ((0.3, 2100), (0.6, 1200))
+    }
+    others = {"CIFAR-100": file("cifar100"), "noise": "gaussian"}
+    cells = [(share, "unseen classes") for share in (0.3, 0.6, 0.9, 1.0)]
+    for share, name in cells + [(share, name) for share in (1.0, 0.6, 0.9, 0.3) for name in others]:
+        mixed = data | {"mismatch": share, "contaminant": others.get(name)}
+        versus_labels(f"{share:.0%} {name}", mixed, pretrained, deleted.get(share))
 
 
 def versus_rivals(name, data, rivals, auto, **own):

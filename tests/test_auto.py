@@ -75,7 +75,7 @@ def test_a_class_weighs_alike_however_many_pool_images_it_has():
 def test_the_loss_from_scratch():
     rig = Rig(Auto, weight=2)
     method, pool = rig.method, rig.batch.unlabelled.index
-    method.labels = torch.eye(3)[[0, 2, 2, 1]]
+    method.labels, method.drawn, method.harmful = torch.eye(3)[[0, 2, 2, 1]], 1.0, False
     method.targets.copy_(torch.tensor([[1, 0, 0], [0, 0, 0], [0.2, 0.8, 0], [0, 0, 1]]))
     *views, weak, strong = rig.run()
     labelled, y, w = torch.cat(views), rig.y.repeat(2), say(method.targets, method.labels)[0][pool]
@@ -120,12 +120,14 @@ def test_cross_validation_never_sees_the_held_out_labels(settings):
     assert max(method.metrics["cv/accuracy"], method.metrics["cv/labels_alone/accuracy"]) < 0.55
 
 
-def test_harm_in_cross_validation_sets_the_pool_aside(monkeypatch):
+@pytest.mark.parametrize("settings", [{"network_args": {"dropout": 0}}, FROZEN])
+def test_harm_in_cross_validation_sets_the_pool_aside(settings, monkeypatch):
     marks = torch.tensor([[0] * 5 + [1] * 25, [1] * 30])
     monkeypatch.setattr("shiftlearn.methods.auto.verdict.cross_validate", lambda *_: marks)
-    method = fit(Auto(**FROZEN), tiny_data(pool_size=300))
+    method = fit(Auto(**settings), tiny_data(pool_size=300, val_per_class=0, test_per_class=0))
     assert method.metrics["pool/used"] == 0
-    assert_same(method.network.head.weight, method.network.branches["alone"].weight)
+    alone = method.twin.head if method.twin else method.network.branches["alone"]
+    assert_same(method.network.head.weight, alone.weight)
     assert "did harm in cross-validation" in (method.run_folder / "report.html").read_text()
 
 

@@ -95,16 +95,19 @@ class Auto(InRounds, Probing):
         self.register_buffer("held_out", torch.full((2, counts["labelled"]), -1))
 
     def make_optimizers(self) -> dict[str, Optimizer]:
-        return super().make_optimizers() | (
-            {"twin": self.recipe.build(self.twin)} if self.twin else {}
-        )
+        twin = {"twin": self.recipe.build(self.twin)} if self.twin else {}
+        return super().make_optimizers() | twin
 
     def on_fit_start(self) -> None:
         labels = self.data.roles.sets["labelled"].labels().to(self.device)
         self.labels = one_hot(labels, self.classes)
         """Cross-validation zeroes the rows that it holds out."""
+        drawn = self.data.sampling_weights()
+        self.drawn = 1.0 if drawn is None else torch.tensor(drawn).float()[:, None].to(self.device)
         self.labeller: PoolLabeller | None = None
+        self.harmful = False
         super().on_fit_start()
+        self.harmful = verdict.shows_harm(self.held_out)
 
     def study_data(self) -> None:
         super().study_data()
@@ -129,22 +132,25 @@ class Auto(InRounds, Probing):
             if self.twin or not self.labeller:  # On frozen features, the folds share one graph.
                 self.labeller = PoolLabeller(own, pool)
             self.coverage.copy_(self.labeller.coverage(self.labels))
-            self.targets.copy_(self.labeller(self.labels) * ~verdict.shows_harm(self.held_out))
+            self.targets.copy_(self.labeller(self.labels) * (not self.harmful))
         if self.pool_filter.drop:
             self.targets *= self.admitted[:, None]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
+        labels = self.labels * self.criterion.weights * self.drawn
         with torch.autocast(self.device.type, enabled=False):
-            weights, part = say(self.targets, self.labels * self.criterion.weights)
+            weights, part = say(self.targets, labels)
             if not self.twin:
-                return self.on_features(batch.unlabelled, weights, part)
+                return self.on_features(batch.unlabelled, labels / labels.sum(), weights, part)
         return self.on_views(batch, weights, self.twin)
 
-    def on_features(self, pool: Samples, weights: Tensor, part: Tensor) -> dict[str, Tensor]:
+    def on_features(
+        self, pool: Samples, labels: Tensor, weights: Tensor, part: Tensor
+    ) -> dict[str, Tensor]:
         """On all labelled images and a slice of the pool, far more than a batch of views holds."""
         self.observe(pool, self.targets[pool.index], weights[pool.index] > 0)
-        labelled, labels = self.features("labelled"), self.labels * self.criterion.weights
-        labels, alone = labels / labels.sum(), self.probe(self.network.branches["alone"], labelled)
+        labelled = self.features("labelled")
+        alone = self.probe(self.network.branches["alone"], labelled)
         stride = -(-len(weights) // POOL_FEATURES)
         rows = slice(self.step % stride, None, stride)
         errors = soft_cross_entropy(
@@ -159,6 +165,9 @@ class Auto(InRounds, Probing):
     def on_views(self, batch: Batch, weights: Tensor, twin: Network) -> dict[str, Tensor]:
         pool, labels = batch.unlabelled, self.labels[batch.labelled.index].repeat(2, 1)
         views = torch.cat([self.weak(batch.labelled), self.strong(batch.labelled)])
+        if self.harmful:  # Not even batch norm may see the pool.
+            losses = (self.criterion.soft(network(views), labels) for network in (self, twin))
+            return dict(zip(("supervised", "labels_alone"), losses, strict=True))
         logits, features = self.embed(views, self.weak(pool), self.strong(pool))
         sizes = [len(views), len(pool), len(pool)]
         labelled, weak, strong = logits.split(sizes)
@@ -167,15 +176,12 @@ class Auto(InRounds, Probing):
         targets, accepted = self.targets[pool.index], of_top_class(first, weak) > 0
         self.observe(pool, targets, accepted & targets.any(1))
         errors = accepted * len(weights) * weights[pool.index] * soft_cross_entropy(strong, targets)
-        unsteady = (first.sigmoid() - second.sigmoid()).square().sum(1) + 0.1 * binary_entropy(
-            first
-        ).mean(1)
+        unsteady = (first.sigmoid() - second.sigmoid()).square().sum(1).mean()
+        unsure = binary_entropy(first).mean()
         return {
             "supervised": self.criterion.soft(labelled, labels),
             "one_vs_all": weighted_mean(one_vs_all_loss(inlier, labels), labels.sum(1)),
-            "consistency": ramp(self.progress, 0.3)
-            * ~verdict.shows_harm(self.held_out)
-            * unsteady.mean(),
+            "consistency": ramp(self.progress, 0.3) * (unsteady + 0.1 * unsure),
             "pseudo_label": self.weight * errors.mean(),
             "labels_alone": self.criterion.soft(twin(views), labels),
         }

@@ -41,14 +41,17 @@ class PoolLabeller:
         """How far a labelled image's pool neighbours lean to its class, over how far it does.
 
         A class's direction is the mean of its other images less the mean of the other classes'.
-        With no second image in any class, nothing can be measured and the answer is 1.
+        One standard error is taken off, so that features which barely tell the classes apart do not
+        pass by chance. With no second image in any class, nothing can be measured, and it is 1.
         """
         sums, counts = labels.T @ self.labelled, labels.sum(0)[:, None]
         own, mates = labels @ sums - self.labelled, labels @ counts - 1
         others = (sums.sum(0) - labels @ sums) / (counts.sum() - labels @ counts).clamp(min=1)
         direction = (own / mates.clamp(min=1) - others) * (mates > 0)
-        lean = (self.labelled * direction).sum()
-        return ((self.around * direction).sum() / lean).where(lean > 0, 1)
+        lean, near = (self.labelled * direction).sum(1), (self.around * direction).sum(1)
+        error = (near - lean * near.sum() / lean.sum()).norm()
+        bound = ((near.sum() - error) / lean.sum()).where(lean.sum() > 0, 0)
+        return bound.where((mates > 0).any(), 1)
 
     def belongs(self, labels: Tensor) -> Tensor:
         """Which pool images are most like a class, up to the estimated number that belong.

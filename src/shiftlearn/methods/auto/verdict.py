@@ -57,21 +57,21 @@ def cross_validate(method: "Auto", folds: int) -> Tensor:
     return right
 
 
-def _changes(right: Tensor) -> tuple[Tensor, Tensor]:
+def _changes(right: Tensor) -> tuple[int, int]:
     """The images that only the pool got right, and those that only the labels alone did."""
-    return (right[0] > right[1]).sum(), (right[0] < right[1]).sum()
+    return int((right[0] > right[1]).sum()), int((right[0] < right[1]).sum())
 
 
-def shows_harm(right: Tensor) -> Tensor:
+def shows_harm(right: Tensor) -> bool:
     """By over one standard error. A stricter test would let harm pass among few labels."""
     won, lost = _changes(right)
-    return lost - won > (won + lost).sqrt()
+    return lost - won > (won + lost) ** 0.5
 
 
 def _compared(right: Tensor, where: str) -> str:
     from scipy.stats import binomtest  # Slow to import.
 
-    (won, lost), (pooled, alone) = map(int, _changes(right)), right.double().mean(1).tolist()
+    (won, lost), (pooled, alone) = _changes(right), right.double().mean(1).tolist()
     p = binomtest(won, won + lost).pvalue if won + lost else 1.0
     answer = (
         "That is too close to tell"
@@ -93,7 +93,9 @@ def findings(method: "Auto", scores: dict[Role, Scores]) -> Findings:
     )
     found.metrics["pool/used"] = float(used.double().mean())
     if method.coverage < LEAST_COVERAGE:
-        found.notes.append("The pool was set aside: it does not seem to hold the labelled classes.")
+        found.notes.append(
+            "The pool was set aside: to this network, it does not seem to hold the classes."
+        )
     elif shows_harm(held_out):
         found.notes.append("The pool was set aside, since it did harm in cross-validation.")
 
