@@ -31,7 +31,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("data", type=Path, help="the folder that holds cifar10.npz")
 parser.add_argument("methods", nargs="*", default=METHODS)
 parser.add_argument("--rounds", type=int, default=1, help="the median is reported")
-parser.add_argument("--steps", type=int, default=80 if gpu else 10)
+parser.add_argument("--steps", type=int, default=80 if gpu else 8)
 parser.add_argument("--variants", action="store_true", help="also fp32, and on a GPU compiled")
 args = parser.parse_args()
 

@@ -204,3 +204,10 @@ def test_the_docs_table_of_methods_is_the_commands(capsys):
     rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines() if line}
     assert " ".join(rows["VAT"].split()) == "VAT Consistency both Miyato et al. 2018"
     assert {name for name in METHODS if not rows[name][-4:].isdecimal()} == {"Auto", "Supervised"}
+
+
+def test_null_switches_a_role_off():
+    folder = cli(
+        "fit", *tiny_flags("Supervised", steps=1), "--data.contaminant=null", "--data.ood=null"
+    )
+    assert "test/accuracy" in metrics(folder)

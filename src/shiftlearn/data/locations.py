@@ -19,7 +19,8 @@ from shiftlearn.data.description import Role
 from shiftlearn.data.sources import Files, Source, encode, from_arrays, from_dataset
 from shiftlearn.errors import InputError, listing, require, unknown
 
-Location = str | os.PathLike | Dataset
+Location = str | Path | Dataset
+"""With `os.PathLike` here, the command line would read `null` as a folder called None."""
 
 PARTS: dict[Role, str] = {
     "labelled": "train",

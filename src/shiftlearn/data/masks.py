@@ -1,6 +1,5 @@
 """Mask files, as people have them, to class positions."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +19,7 @@ MOST_ABSENT = 24
 """A few masks may lack this many classes. Wider gaps suggest grey levels or a stray value."""
 VOID_NAMES = ("void", "ignore")
 
-Palette = str | os.PathLike | Mapping[str, int | str | Sequence[int]]
+Palette = str | Path | Mapping[str, int | str | Sequence[int]]
 
 
 def _pack(rgb: np.ndarray) -> np.ndarray:

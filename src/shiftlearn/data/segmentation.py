@@ -1,6 +1,5 @@
 """Images with one label per pixel."""
 
-import os
 import re
 import statistics
 from dataclasses import replace
@@ -18,7 +17,7 @@ from shiftlearn.errors import InputError, listing, require, unknown
 from shiftlearn.losses import IGNORE
 from shiftlearn.settings import Settings
 
-Place = str | os.PathLike | list[str]
+Place = str | Path | list[str]
 
 MAX_DEFAULT_SIDE = 512
 _PARTS: dict[Role, str] = {"labelled": "train", "unlabelled": "train", "val": "val", "test": "test"}
