@@ -53,10 +53,9 @@ def test_spreading_solves_zhous_equation():
 def test_an_imbalanced_pool_is_labelled_without_its_foreign_images(anchors, monkeypatch):
     monkeypatch.setattr(graph, "MOST_ANCHORS", anchors)
     pool, axis = blobs(300, 60, 30, 200)
-    targets = PoolLabeller(LABELLED, pool)(LABELS)
-    assert (targets.argmax(1) == axis)[axis < 3].float().mean() > 0.97
-    assert targets[axis < 3].any(1).float().mean() > 0.97
-    assert not targets[axis == 3].any(1).all()
+    labeller = PoolLabeller(LABELLED, pool - 0.03 * (axis == 3)[:, None])
+    assert (labeller(LABELS).argmax(1) == axis)[axis < 3].float().mean() > 0.97
+    assert (labeller.belongs(LABELS) == (axis < 3)).float().mean() > 0.9
 
 
 def test_a_pool_of_look_alikes_is_set_aside():

@@ -27,7 +27,7 @@ POOL_FEATURES = 1024
 class Auto(InRounds, Probing):
     """The default: labels the pool images that belong, and says whether they helped.
 
-    Labels spread over a graph of the images' features. The images least like any class are set
+    Labels spread over a graph of the images' features. Images that are like no class are set
     aside, and so is the whole pool if it lacks the classes or if cross-validation shows harm. Each
     class weighs as it does among the labels, whatever the pool's balance.
 
@@ -36,7 +36,7 @@ class Auto(InRounds, Probing):
         loss = CE(y, p) + weight sum_U w CE(spread label, p)
 
     Any other network trains on both views, the pool is labelled again in each round, and one-vs-all
-    heads as in `OpenMatch` also keep out look-alikes. Beside either, a twin learns from the labels
+    heads as in `OpenMatch` say which images belong. Beside either, a twin learns from the labels
     alone.
 
     Args:
@@ -48,7 +48,7 @@ class Auto(InRounds, Probing):
     targets: Tensor
     """A distribution per pool image, or zeros if it is set aside."""
     inliers: Tensor
-    """Which pool images the one-vs-all heads accepted at the last round."""
+    """Which pool images seemed to belong at the last round."""
     coverage: Tensor
     held_out: Tensor
     """(2, labelled): 1 if cross-validation got the image right with the pool, and then without."""
@@ -133,6 +133,9 @@ class Auto(InRounds, Probing):
                 self.labeller = PoolLabeller(own, pool)
             self.coverage.copy_(self.labeller.coverage(self.labels))
             self.targets.copy_(self.labeller(self.labels) * (not self.harmful))
+            if not self.twin:  # A network in training pulls look-alikes in, and so needs its heads.
+                self.inliers.copy_(self.labeller.belongs(self.labels))
+                self.targets *= self.inliers[:, None]
         if self.pool_filter.drop:
             self.targets *= self.admitted[:, None]
 

@@ -12,8 +12,6 @@ NEIGHBOURS = 10
 SHARPNESS = 6
 LEAST_COVERAGE = 0.7
 """Pools that hold the classes measure about 1, and pools of look-alikes about 0.5."""
-SLACK = 1.3
-"""Images that belong, per image that passes. A class's odd ones do not pass."""
 HALF_SAY = 50
 """The pool images with which a class's pool labels get half of their full say."""
 
@@ -27,15 +25,14 @@ class PoolLabeller:
         self.around = F.embedding_bag(nearest(self.labelled, self.pool, NEIGHBOURS)[1], self.pool)
 
     def __call__(self, labels: Tensor) -> Tensor:
-        """A distribution per pool image, or zeros if it is set aside.
+        """A distribution per pool image, or all zeros if the pool lacks the classes.
 
         Args:
             labels: One-hot rows, or zeros for an image whose label is withheld.
         """
         seeds = F.pad(labels, (0, 0, 0, len(self.pool)))
         spread = self.graph.spread(seeds, reach=0.9, steps=30)[len(labels) :]
-        used = self.belongs(labels) & (self.coverage(labels) >= LEAST_COVERAGE)
-        return to_shares(spread**SHARPNESS) * used[:, None]
+        return to_shares(spread**SHARPNESS) * (self.coverage(labels) >= LEAST_COVERAGE)
 
     def coverage(self, labels: Tensor) -> Tensor:
         """How far a labelled image's pool neighbours lean to its class, over how far it does.
@@ -54,19 +51,20 @@ class PoolLabeller:
         return bound.where((mates > 0).any(), 1)
 
     def belongs(self, labels: Tensor) -> Tensor:
-        """Which pool images are most like a class, up to the estimated number that belong.
+        """Which pool images, with their neighbours, are more like a class than strangers to it are.
 
-        An image passes if, with its neighbours, it is more like some class than a labelled image
-        typically is like its nearest wrong class.
+        The bar lies midway between how like a labelled image is to its nearest wrong class and to
+        the average one.
         """
         counts = labels.sum(0)
         means = labels.T @ self.labelled / counts.clamp(min=1)[:, None]
         likeness = (torch.cat([self.labelled, self.pool]) @ means.T).where(counts > 0, -1)
-        wrong = likeness[: len(labels)].where(labels == 0, -1).amax(1)
-        bar = wrong @ labels.sum(1) / counts.sum()
-        best = self.graph.smooth(likeness, reach=0.5, steps=6)[len(labels) :].amax(1)
-        share = SLACK * (best > bar).float().mean()
-        return best.argsort(descending=True, stable=True).argsort() < share * len(best)
+        own, known = likeness[: len(labels)], labels.sum(1)
+        wrong = (labels == 0) & (counts > 0)
+        nearest_wrong = own.where(wrong, -1).amax(1)
+        average_wrong = (own * wrong).sum(1) / wrong.sum(1).clamp(min=1)
+        bar = (nearest_wrong + average_wrong) @ known / (2 * known.sum())
+        return self.graph.smooth(likeness, reach=0.5, steps=6)[len(labels) :].amax(1) > bar
 
 
 def say(targets: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
