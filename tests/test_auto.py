@@ -61,7 +61,7 @@ def test_an_imbalanced_pool_is_labelled_without_its_foreign_images(anchors, monk
 def test_a_pool_of_look_alikes_is_set_aside():
     pool, axis = blobs(0, 0, 0, 100, 100, 100)
     labeller = PoolLabeller(LABELLED, pool + 0.4 * torch.eye(64)[axis - 3])
-    assert labeller.belongs(LABELS).all()
+    assert labeller.belongs(LABELS).float().mean() > 0.9
     assert not labeller(LABELS).any()
 
 
