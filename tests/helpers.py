@@ -56,7 +56,8 @@ def tiny_data(task="classification", **changes):
 
 
 def tiny_method(name, task="classification", **changes):
-    return METHODS[name](**MODEL[task] | EAGER.get(name, {}) | changes)
+    small = {} if "network" in changes else MODEL[task]
+    return METHODS[name](**small | EAGER.get(name, {}) | changes)
 
 
 def averaged(name):

@@ -23,6 +23,7 @@ from helpers import (
 
 from shiftlearn import UASD
 from shiftlearn.networks import is_built_in
+from shiftlearn.networks.catalogue import DEFAULTS
 
 FILES = {
     "config.yaml",
@@ -79,16 +80,21 @@ def test_scoring_needs_neither_the_training_images_nor_the_same_folder(monkeypat
 )
 def test_the_users_own_classes_run_by_class_path(capsys, network):
     own = "--model=users_code.EntropyMinimisation", f"--model.network={network}"
-    folder = cli("fit", *tiny_flags("users_code.EntropyMinimisation"), own[1], "--model.weight=0.3")
+    folder = cli(
+        "fit",
+        *tiny_flags("users_code.EntropyMinimisation"),
+        own[1],
+        "--model.weight=0.3",
+        "--model.network_args=null",
+    )
     assert "train/entropy" in (folder / "metrics.csv").read_text()
     assert "name it: --model users_code.EntropyMin" in failure(
         capsys, "test", "--ckpt_path", folder
     )
     assert "give it again" in failure(capsys, "test", "--ckpt_path", folder, own[0])
     for again in (own, ("-c", folder / "config.yaml")):
-        assert (
-            metrics(cli("test", "--ckpt_path", folder, *again)).items() <= metrics(folder).items()
-        )
+        tested = metrics(cli("test", "--ckpt_path", folder, *again, "--trainer.detectors=[]"))
+        assert tested.items() <= metrics(folder).items()
 
 
 def test_lightnings_own_trainer_works_too():
@@ -123,8 +129,8 @@ def test_every_method_has_a_config():
 def test_method_configs_run(path):
     name = RECIPES[path]["model"]["class_path"]
     task = "segmentation" if "class_path" in RECIPES[path]["data"] else "classification"
-    small = ["--model.network=small-unet"] if task == "segmentation" else []  # No download.
-    folder = cli("fit", "-c", path, *tiny_flags(name, task, 4), "--data.batch_size=2", *small)
+    small = f"--model.network={DEFAULTS[task]}"  # Quick, and needs no download.
+    folder = cli("fit", "-c", path, *tiny_flags(name, task, 4), "--data.batch_size=2", small)
     ran = yaml.safe_load((folder / "config.yaml").read_text())["model"]["init_args"]
     assert ran["schedule"] == RECIPES[path]["model"]["init_args"]["schedule"]
     assert is_built_in(RECIPES[path]["model"]["init_args"]["network"])

@@ -28,7 +28,7 @@ def test_a_resumed_run_equals_an_unbroken_one(name, task):
         method = tiny_method(name, task, **averaged(name))
         return fit(method, tiny_data(task), 10, precision="32-true", **options)
 
-    stops = (1, 4, 7, 9)  # One within each of CyCADA's stages, or at its start.
+    stops = (1, 4, 7, 9) if name == "CyCADA" else (4,)  # One in each stage, or at its start.
     unbroken = run(callbacks=[SaveAt(step, f"{step}.ckpt") for step in stops])
     for step in stops:
         resumed = run(ckpt_path=f"{step}.ckpt")

@@ -133,6 +133,8 @@ def test_names_stay_text_and_nothing_is_overwritten(capsys):
             {"normalisation": "gcn-zca", "ema_decay": 0.9, "network": "cnn-13"},
         ),
         ("LinearProbe", "classification", {"network": "test_vit", "input_size": 32}),
+        ("Auto", "classification", {"backbone_rate": 0}),
+        ("DUQ", "classification", {}),
         ("DeepCoTraining", "segmentation", {}),
         ("MinEnt", "segmentation", {"network": "deeplab-v2/resnet10t", "network_args": {}}),
     ],

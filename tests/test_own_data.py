@@ -185,9 +185,9 @@ def test_the_linear_probe_matches_logistic_regression_and_computes_features_once
     computed, original = [], Network.with_features
     monkeypatch.setattr(Network, "with_features", counted)
     probe = {"network": "small-cnn", "weight_decay": 0.01, "lr": 3, "normalisation": "none"}
-    method = fit(LinearProbe(**probe), shiftlearn.Digits(batch_size=30), 300)
+    method = fit(LinearProbe(**probe), shiftlearn.Digits(batch_size=30), 300, precision="32-true")
     assert sum(computed) == 30 + 60 + 300 + 200
-    fit(LinearProbe(**probe), shiftlearn.Digits(labels_per_class=6))
+    fit(LinearProbe(**probe), shiftlearn.Digits(labels_per_class=6), precision="32-true")
     assert sum(computed) == 590 + 6
 
     labelled = everything(method.data.roles.sets["labelled"])
