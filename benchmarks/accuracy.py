@@ -1,6 +1,6 @@
 """Runs one of the experiments in `experiments.py` through `shiftlearn fit`, and prints its table.
 
-python benchmarks/accuracy.py mnist DATA_FOLDER
+python benchmarks/accuracy.py camvid DATA_FOLDER
 
 Finished runs are kept in `--output` and not repeated.
 """

@@ -3,14 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-CONFIGS = Path(__file__).absolute().parent.parent / "configs"
-SEMI_SUPERVISED = ["PiModel", "TemporalEnsembling", "FixMatch", "UASD", "D3SL"]
-BASELINES = {
-    "Supervised": "--model=Supervised",
-    "Supervised, strong views": "--model=Supervised --model.view=strong",
-    "Supervised, 1,000 steps": "--model=Supervised --trainer.max_steps=1000",
-}
-
 
 @dataclass
 class Experiment:
@@ -25,27 +17,13 @@ class Experiment:
         return [*self.shared, *self.rows[row].split(), *seeds]
 
 
-def mnist(data: Path) -> Experiment:
-    rows = dict(BASELINES)
-    for share in (0, 60):
-        for name in SEMI_SUPERVISED:
-            rows[f"{name}, {share}% foreign"] = f"--model={name} --data.mismatch={share / 100}"
-    shared = [f"--config={CONFIGS}/data/mnist_mismatch.yaml", f"--data.dataset={data}/mnist.npz"]
-    return Experiment(shared, rows, ["test/accuracy", "test/ood_auroc"], range(5))
-
-
-def cifar10(data: Path) -> Experiment:
-    rows = BASELINES | {name: f"--model={name}" for name in SEMI_SUPERVISED}
-    rows = {
-        row: f"{flags} --model.views.rotate=0 --model.views.scale=0" for row, flags in rows.items()
-    }
-    shared = [f"--config={CONFIGS}/data/cifar10.yaml", f"--data.dataset={data}/cifar10.npz"]
-    return Experiment([*shared, "--data.val_per_class=100"], rows, ["test/accuracy"], range(1))
-
-
 def probe(data: Path) -> Experiment:
     rows = {f"{10 * count} labels": f"--data.labels_per_class={count}" for count in (4, 25)}
-    shared = ["--model=LinearProbe", f"--data.dataset={data}/cifar10.npz"]
+    shared = [
+        "--model=LinearProbe",
+        "--trainer.precision=32-true",
+        f"--data.dataset={data}/cifar10.npz",
+    ]
     return Experiment(shared, rows, ["test/accuracy"], range(10))
 
 
@@ -103,4 +81,4 @@ def acdc(data: Path) -> Experiment:
     return Experiment(shared, rows, metrics, range(3))
 
 
-EXPERIMENTS = {make.__name__: make for make in (mnist, cifar10, probe, camvid, digits, acdc)}
+EXPERIMENTS = {make.__name__: make for make in (probe, camvid, digits, acdc)}

@@ -3,12 +3,16 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import ROOT, cli, failure, loaded, write_folder
 from PIL import Image
 from test_inference import rows
 
 from shiftlearn import ClassificationData, Study, compare
+from shiftlearn.studies import plots
+from shiftlearn.studies.statistics import estimate, score
+from shiftlearn.studies.summary import Row
 
 TINY = {"trainer.max_steps": 2, "trainer.accelerator": "cpu", "data.batch_size": 4}
 
@@ -158,3 +162,15 @@ def test_bad_studies_stop_before_any_run(capsys, flags, message):
     Path("notes.txt").touch()
     assert message in failure(capsys, "compare", *flags.split())
     assert os.listdir() == ["notes.txt"]  # noqa: PTH208
+
+
+def test_many_methods_get_a_line_each():
+    gain = estimate([score(np.ones((4, 2, 1)), list("abcd"))] * 2)
+    rows = [
+        Row(f"M{k}", {"data.mismatch": 0}, False, True, gain, gain if k else None, 1, {}, "M0")
+        for k in range(13)
+    ]
+    [figure] = plots.against("data.mismatch", rows, "Accuracy")
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == [
+        f"M{k}" for k in range(1, 13)
+    ]

@@ -1,4 +1,4 @@
-# Every classifier that trains from scratch, on a clean pool and a dirty one. 40 minutes on two cores.
+# Every classifier that trains from scratch, on a clean pool and a dirty one. An hour on two cores.
 methods:
   Supervised, strong views: {class: Supervised, model.view: strong}
   DUQ:

@@ -10,14 +10,43 @@ from matplotlib.figure import Figure
 from shiftlearn.evaluation.figures import STYLE
 from shiftlearn.studies.summary import Row
 
+MOST_CURVES = 11
+"""The baseline, and as many as there are colours."""
+
 
 def against(axis: str | None, rows: list[Row], metric: str) -> list[Figure]:
     """One figure per combination of the other axes: the scores, and the gains with intervals."""
     panels: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         panels[", ".join(f"{k} {v}" for k, v in row.cell.items() if k != axis)].append(row)
+    draw = _figure if len({row.method for row in rows}) <= MOST_CURVES else _listed
     with rc_context(STYLE):
-        return [_figure(axis, own, metric, title) for title, own in panels.items()]
+        return [draw(axis, own, metric, title) for title, own in panels.items()]
+
+
+def _listed(axis: str | None, rows: list[Row], metric: str, title: str) -> Figure:
+    """A line per method, and a colour per value of the axis."""
+    names = list(dict.fromkeys(row.name for row in rows if row.gain))
+    series: dict[str, list[tuple[int, float, float]]] = defaultdict(list)
+    for row in rows:
+        if row.gain:
+            label = f"{axis} {row.cell[axis]}" if axis else metric
+            series[label].append(
+                (names.index(row.name), 100 * row.gain.mean, 100 * row.gain.margin)
+            )
+    figure = Figure((9.6, 1.2 + 0.22 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    for number, (label, points) in enumerate(series.items()):
+        line, gain, margin = np.array(points).T
+        offset = 0.6 * ((number + 0.5) / len(series) - 0.5)
+        axes.errorbar(gain, line + offset, xerr=margin, fmt="o", markersize=4, label=label)
+    axes.axvline(0, color="black", linewidth=1)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(
+        xlabel=f"Gain over {rows[0].baseline}, 95% interval", title=title, ylim=(len(names), -1)
+    )
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
 
 
 def _figure(axis: str | None, rows: list[Row], metric: str, title: str) -> Figure:
