@@ -68,10 +68,10 @@ def file(name):
     return str(args.data.absolute() / f"{name}.npz")
 
 
-def cifar10():
-    path, arrays = args.output.absolute() / "cifar10.npz", dict(np.load(file("cifar10")))
+def cifar10(train=15_000, test=5000):
+    path, arrays = args.output.absolute() / f"cifar10_{train}.npz", dict(np.load(file("cifar10")))
     if not path.exists():
-        kept = {key: array[: 5000 if "test" in key else 15_000] for key, array in arrays.items()}
+        kept = {key: array[: test if "test" in key else train] for key, array in arrays.items()}
         np.savez(path, **kept)
     return {"dataset": str(path)}
 
@@ -103,8 +103,8 @@ def digit_rivals():
 
 
 def animal_rivals():
-    data = cifar10() | ANIMALS | {"mismatch": 0.6, "batch_size": 8}
-    own = FROZEN | {"model.lr": 0.05, "model.weight_decay": 0, "model.unlabelled_ratio": 2}
+    data = cifar10(4900, 1500) | ANIMALS | {"mismatch": 0.6}
+    own = FROZEN | {"model.lr": 0.05, "model.weight_decay": 0}
     versus_rivals("Animals, 60%", data, auto_rivals.ON_FROZEN, "Auto", **own)
 
 

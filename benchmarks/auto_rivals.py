@@ -1,5 +1,7 @@
 """The methods of `auto_accuracy.py`. Their lengths give each about the time that `Auto` takes."""
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 
@@ -7,12 +9,13 @@ import shiftlearn
 from shiftlearn import Draw
 from shiftlearn.losses import one_hot, to_shares
 from shiftlearn.methods.parts.probing import Probing
+from shiftlearn.networks.features import cached_features
 from shiftlearn.ood.foreignness import nearest
 from shiftlearn.ood.graph import Graph
 
 
 def lasting(steps, *bases):
-    return type(bases[0].__name__, bases, {"default_steps": steps, "__module__": __name__})
+    return type(bases[-1].__name__, bases, {"default_steps": steps, "__module__": __name__})
 
 
 class LabelPropagation(shiftlearn.Supervised, Probing):
@@ -46,11 +49,39 @@ class LabelPropagation(shiftlearn.Supervised, Probing):
 
 
 class OnFrozen(Probing):
-    """Gives a method the probe's standardised features, and its cached ones for scoring."""
+    """Runs a method on cached features. Each pool image has one strong view, the same throughout.
 
-    def embed(self, *images):
-        features = super().embed(*images)[1]
-        return self.classify(features), (features - self.centre) / self.spread
+    That takes twice `Auto`'s passes through the backbone.
+    """
+
+    def weak(self, samples):
+        role = next(role for role, own in self.batch.streams.items() if own is samples)
+        return self.features(role)[samples.index]
+
+    def strong(self, samples):
+        if "strong" not in self._features:
+            pool = self.data.roles.sets["unlabelled"]
+            with torch.random.fork_rng(), torch.autocast("cpu", enabled=False):
+                torch.manual_seed(0)  # Every split then shares the views, and their features.
+                images = pool.images.permute(0, 3, 1, 2) / 255
+                views = self.views.strong(images, torch.rand(len(images)) < 0.5)
+            views = (255 * views).byte().permute(0, 2, 3, 1)
+            self._features["strong"] = cached_features(self.network, replace(pool, images=views))
+        return self._features["strong"][samples.index]
+
+    def frame(self, batch):
+        self.batch = batch
+        return batch
+
+    def levels(self, features):
+        return [self.classify(features)]
+
+    def forward(self, features):
+        return self.classify(features)
+
+    def embed(self, *features):
+        joined = torch.cat(features)
+        return self.classify(joined), (joined - self.centre) / self.spread
 
 
 class Auto(shiftlearn.Auto):
@@ -67,9 +98,7 @@ FROM_SCRATCH = {
     "UASD": lasting(1200, shiftlearn.UASD),
     "IOMatch": lasting(750, shiftlearn.IOMatch),
 }
-ON_FROZEN = {
-    "LabelPropagation": lasting(1, LabelPropagation),
-    "FixMatch": lasting(75, shiftlearn.FixMatch, OnFrozen),
-    "UASD": lasting(90, shiftlearn.UASD, OnFrozen),
-    "IOMatch": lasting(75, shiftlearn.IOMatch, OnFrozen),
+ON_FROZEN = {"LabelPropagation": lasting(1, LabelPropagation)} | {
+    name: lasting(1000, OnFrozen, getattr(shiftlearn, name))
+    for name in ("FixMatch", "UASD", "IOMatch")
 }

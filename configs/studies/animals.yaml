@@ -8,5 +8,5 @@ settings:
   model.network_args: {width: 32}
   model.views.rotate: 0
   model.views.scale: 0
-  trainer.max_steps: 1500
+  trainer.max_steps: 1000
 output: runs/animals
