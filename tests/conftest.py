@@ -15,6 +15,12 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA device")
 
 
+@pytest.fixture
+def no_plots(monkeypatch):
+    """The report's curves take longer than a tiny run does."""
+    monkeypatch.setattr("shiftlearn.evaluation.figures.plot", lambda curves: "")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has its own working folder, cache and environment."""

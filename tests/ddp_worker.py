@@ -7,6 +7,7 @@ from helpers import CASES, SaveAt, fit, tiny_data, tiny_method, trainer
 from torch import nn
 
 from shiftlearn import D3SL, Auto, Views, ranks
+from shiftlearn.evaluation import figures
 
 TWO = {"devices": 2, "strategy": "ddp", "precision": "32-true"}
 
@@ -28,7 +29,7 @@ def noiseless_d3sl(**options):
 
 
 def main(task):
-    results = {}
+    results, figures.plot = {}, lambda curves: ""  # They take longer than the runs.
     for name, served in CASES:
         if served != task:
             continue

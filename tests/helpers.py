@@ -36,8 +36,18 @@ MODEL = {
     "classification": {"network_args": {"width": 4}},
     "segmentation": {"network_args": {"width": 4, "depth": 2}},
 }
+SMALL_TRANSLATOR = {"width": 2, "blocks": 1, "crop": 16}
 EAGER = {
     "CyCADA": {"translator_width": 4, "translator_blocks": 1, "identity_weight": 0.5, "gate": 0.01},
+    "BDL": {"alternations": 1, "warm_up": 0.1, "translation": SMALL_TRANSLATOR},
+    "DACS": {"rare_classes": 0.1, "feature_distance": 0.1, "things": ["car", "sky"]},
+    "MIC": {"things": ["car"]},
+    "DANN": {"classwise": True},
+    "DCAN": {"translation": {"encoder": "test_resnet", "width": 2}},
+    "DLOW": {"translation": SMALL_TRANSLATOR},
+    "MeanTeacher": {"passes": 2, "uncertainty": 0.99},
+    "PatchAlignment": {"clusters": 5, "patch": 16},
+    "UniMatch": {"threshold": 0.2},
     "FixMatch": {"threshold": 0.2},
     "IOMatch": {"threshold": 0.1, "open_threshold": 0.1},
     "PseudoLabel": {"threshold": 0.2},

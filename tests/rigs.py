@@ -1,9 +1,13 @@
 """One step of a method on a network whose outputs a test chooses, or can work out by hand."""
 
+from copy import deepcopy
+
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from shiftlearn import Batch, Description, Samples, Views
+from shiftlearn.networks import Segmenter
 
 COUNTS = {"labelled": 4, "unlabelled": 4, "val": 2}
 TWO_CLASSES = Description("classification", ["a", "b"], 8, 8, 1, False, COUNTS, {})
@@ -118,3 +122,72 @@ def mse(p, q):
 
 def bce(target, s):
     return -target * s.log() - (1 - target) * (1 - s).log()
+
+
+class TinySegmenter(Segmenter):
+    """Two maps, and neither noise nor batch norm."""
+
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.ModuleList([nn.Conv2d(3, 4, 3, padding=1), nn.Conv2d(4, 5, 4, 4)])
+        self.head = nn.Conv2d(9, 3, 1)
+        for parameter in self.parameters():
+            parameter.data *= 4
+
+    def encode(self, x):
+        fine = self.encoder[0](x - 0.5).tanh()
+        return [fine, self.encoder[1](fine).tanh()]
+
+    def decode(self, maps, size):
+        return self.head(torch.cat([maps[0], F.interpolate(maps[1], tuple(size))], 1))
+
+
+class DenseRig(Rig):
+    """Likewise for a segmenter. Its weak views are the images themselves: `s` and `t`."""
+
+    def __init__(self, cls, progress=0.5, **settings):
+        torch.manual_seed(0)
+        self.body = TinySegmenter()
+        self.method = cls(
+            network=self.body, views=Views(jitter=0), normalisation="none", **settings
+        )
+        self.method.build_for(Description("segmentation", list("abc"), 32, 32, 3, True, COUNTS, {}))
+        self.method.progress, self.heads = progress, self.method.network.branches
+        self.s, self.t = F.interpolate(torch.rand(4, 3, 8, 8), 32, mode="bilinear").split(2)
+        self.y = F.interpolate(torch.randint(3, (2, 1, 4, 4)).float(), 32)[:, 0].long()
+        self.y[:, :4] = 255
+        index, inside = torch.arange(2), torch.ones(2, 32, 32, dtype=torch.bool)
+        source = Samples(self.s, index, self.y, inside, torch.rand(2, 32, 32))
+        self.batch = Batch(
+            0, {"labelled": source, "unlabelled": Samples(self.t, index, None, inside)}
+        )
+
+    def run(self):
+        """One step. The test can then repeat its random draws, in the same order."""
+        torch.manual_seed(1)
+        self.terms = self.method.losses(self.batch)
+        torch.manual_seed(1)
+        return self
+
+    def f(self, images):
+        return self.body.encode(images)[-1]
+
+    def ce(self, logits, labels=None):
+        return F.cross_entropy(logits, self.y if labels is None else labels, ignore_index=255)
+
+    def hot(self):
+        return torch.stack([self.y == c for c in range(3)], 1).float()
+
+
+def pixel_ce(logits, labels):
+    return -logits.log_softmax(1).gather(1, labels[:, None])[:, 0]
+
+
+def fooled(judge, x, label=0):
+    """Each decision's BCE, through a copy of the judge that takes no gradient."""
+    return bce(label, deepcopy(judge).requires_grad_(False)(x).sigmoid())
+
+
+def judged(judge, zeros, ones, weights=(1, 1)):
+    first, second = (judge(x.detach()).sigmoid() for x in (zeros, ones))
+    return ((weights[0] * bce(0, first)).mean() + (weights[1] * bce(1, second)).mean()) / 2

@@ -126,7 +126,7 @@ def test_every_method_has_a_config():
 
 
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
-def test_method_configs_run(path):
+def test_method_configs_run(path, no_plots):
     name = RECIPES[path]["model"]["class_path"]
     task = "segmentation" if "class_path" in RECIPES[path]["data"] else "classification"
     small = f"--model.network={DEFAULTS[task]}"  # Quick, and needs no download.

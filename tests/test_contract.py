@@ -19,6 +19,7 @@ from helpers import (
 
 import shiftlearn
 
+pytestmark = pytest.mark.usefixtures("no_plots")
 every_case = pytest.mark.parametrize(("name", "task"), CASES)
 
 

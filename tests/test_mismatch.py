@@ -106,9 +106,10 @@ def test_weighted_batch_norm_counts_an_image_as_often_as_its_weight():
 
 def test_k_means_ends_with_each_point_nearest_to_its_own_mean():
     points = torch.randn(60, 2, generator=torch.Generator().manual_seed(0))
-    cluster = k_means(points, 4, seed=0)
+    cluster, centres = k_means(points, 4, seed=0)
     means = torch.stack([points[cluster == k].mean(0) for k in range(4)])
     assert torch.cdist(points, means).argmin(1).equal(cluster)
+    torch.testing.assert_close(centres, means)
 
 
 def test_adanet(monkeypatch):

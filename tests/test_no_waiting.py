@@ -12,6 +12,7 @@ from helpers import CASES, averaged, fit, tiny_data, tiny_method
 import shiftlearn
 from shiftlearn import Data
 
+pytestmark = pytest.mark.usefixtures("no_plots")
 META = torch.device("meta")
 
 
@@ -28,8 +29,9 @@ def test_no_step_reads_a_value_from_the_device(name, task, monkeypatch):
         vars(method)[key] = value.to(META) if isinstance(value, torch.Tensor) else value
     for role, features in getattr(method, "_features", {}).items():
         method._features[role] = features.to(META)
-    monkeypatch.setattr("shiftlearn.methods.mismatch.d3sl.descend", lambda *_: None)
+    for module in ("mismatch.d3sl", "adaptation.mcd"):  # Their optimizers stay on the host.
+        monkeypatch.setattr(f"shiftlearn.methods.{module}.descend", lambda *_: None)
 
     batches = list(method.data.train_dataloader())
-    for batch in batches[1], batches[5]:  # The first round begins, and the late terms are on.
+    for batch in batches[1], batches[2], batches[6]:  # A round begins, and the late terms are on.
         assert method.training_step(batch)["loss"].is_meta

@@ -78,3 +78,12 @@ def names_a_class(value: Any) -> bool:
     if isinstance(value, dict):
         return "class_path" in value or any(map(names_a_class, value.values()))
     return isinstance(value, list) and any(map(names_a_class, value))
+
+
+def grouped(cls: type, name: str, value: Any) -> Any:
+    """An argument that is a dataclass. Given as a mapping, it changes the class's default."""
+    if not isinstance(value, dict):
+        return value
+    signatures = (inspect.signature(parent.__init__).parameters for parent in cls.__mro__)  # type: ignore[misc]
+    default = next(own[name].default for own in signatures if name in own)
+    return dataclasses.replace(default, **value)

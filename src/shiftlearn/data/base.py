@@ -19,10 +19,12 @@ from shiftlearn.data.folds import hold_out_fold
 from shiftlearn.data.image_set import ImageSet, Store, settle
 from shiftlearn.data.roles import Roles
 from shiftlearn.data.stream import OrderedPass, Stream, TrainingStream
-from shiftlearn.errors import require
+from shiftlearn.errors import InputError, require
 from shiftlearn.settings import Configurable
 
 SCORED: dict[str, tuple[Role, ...]] = {"validate": ("val",), "test": ("test", "ood")}
+PRESENT = 0.0015
+"""An image has a class if that fills this share of it: DAFormer's 3,000 pixels of GTA5."""
 
 
 class Consumer(Protocol):
@@ -108,7 +110,14 @@ class Data(Configurable, LightningDataModule):
                 f"This run needs {role} images, and the data has none. Give --data.{role}.",
             )
         if self.trainer:
+            if stage == "fit" and any(draw.depth for draw in self._draws().values()):
+                labelled = self.roles.sets["labelled"]
+                self.roles.sets["labelled"] = replace(labelled, nearness=self.nearness(labelled))
             self._settle()
+
+    def nearness(self, labelled: ImageSet) -> Store:
+        """`ImageSet.nearness` for the labelled images."""
+        raise InputError(f"This method needs depth, and {type(self).__name__} has none.")
 
     def reference(self, role: Role, trained: Description) -> ImageSet:
         """The `labelled` or `val` images that a finished run had, read again if need be."""
@@ -173,15 +182,31 @@ class Data(Configurable, LightningDataModule):
     def _draws(self) -> dict[str, Draw]:
         return self._method.streams(self.batch_size)
 
+    def counts_per_image(self, most: int | None = None) -> Tensor:
+        """(N, C): the labels of each class, in up to `most` evenly spaced labelled images."""
+        images, classes = self.roles.sets["labelled"], len(self.roles.classes)
+        masks = (mask for part in images.sample(most or len(images)) for mask in part.labels)
+        return torch.stack([own.flatten().bincount(minlength=classes)[:classes] for own in masks])
+
     def class_counts(self) -> Tensor:
         """Labels per class in the labelled set. Of a segmenter's masks, up to 500 are counted."""
-        images, classes = self.roles.sets["labelled"], len(self.roles.classes)
-        if self.task == "classification":
-            return images.labels().bincount(minlength=classes).double()
-        counts = [
-            s.labels.flatten().bincount(minlength=classes)[:classes] for s in images.sample(500)
-        ]
-        return torch.stack(counts).sum(0).double()
+        if self.task == "segmentation":
+            return self.counts_per_image(500).sum(0).double()
+        labels = self.roles.sets["labelled"].labels()
+        return labels.bincount(minlength=len(self.roles.classes)).double()
+
+    def class_shares(self) -> Tensor:
+        counts = self.class_counts()
+        return counts / counts.sum()
+
+    def rare_class_weights(self, temperature: float) -> np.ndarray:
+        """How often `Draw.rare_classes` picks each labelled image."""
+        counts = self.counts_per_image().double()
+        has = counts > PRESENT * counts.sum(1, keepdim=True)
+        rarity = (1 - counts.sum(0) / counts.sum()).where(has.any(0), -torch.inf)
+        return (
+            has.double() @ ((rarity / temperature).softmax(0) / has.sum(0).clamp(min=1))
+        ).numpy()
 
     def sampling_weights(self) -> np.ndarray | None:
         """How often to draw each labelled image, if not equally."""
@@ -190,19 +215,22 @@ class Data(Configurable, LightningDataModule):
     def steps_per_epoch(self) -> int:
         """The steps in which every stream sees all of its images."""
         counts = self.description.counts
-        return max(math.ceil(counts[role] / size) for role, size, _ in self._draws().values())
+        return max(math.ceil(counts[draw.role] / draw.size) for draw in self._draws().values())
 
     def train_dataloader(self) -> TrainingStream:
         trainer, devices = self.trainer, ranks.count()
         assert trainer
         streams = {}
-        for name, (role, size, val_labels) in self._draws().items():
+        for name, draw in self._draws().items():
+            role, size = draw.role, draw.size
             if size % devices:
                 size += -size % devices
                 rank_zero_info(f"The {name} batch is rounded up to {size} for {devices} devices.")
             images = self.roles.sets[role]
             weights = self.sampling_weights() if role == "labelled" else None
-            if role != "labelled" and not (role == "val" and val_labels):
+            if draw.rare_classes:
+                weights = self.rare_class_weights(draw.rare_classes)
+            if role != "labelled" and not (role == "val" and draw.val_labels):
                 images = images.without_targets()
             among = self._method.pool_positions() if role == "unlabelled" else None
             streams[name] = Stream(

@@ -16,6 +16,10 @@ class Draw(NamedTuple):
     size: int
     val_labels: bool = False
     """Only `labelled` comes with targets, unless a method must train on those of `val`."""
+    rare_classes: float | None = None
+    """Draw a class by softmax((1 - its share) / this), and then an image that has it."""
+    depth: bool = False
+    """Whether the labelled images must come with their `nearness`."""
 
 
 @dataclass
@@ -27,6 +31,8 @@ class Samples:
     target: Tensor | None = None
     inside: Tensor | None = None
     """(N, H, W): which pixels of a frame lie within the image."""
+    nearness: Tensor | None = None
+    """(N, H, W): inverse depth relative to its mean in the image, or 0 where it is unknown."""
 
     def __len__(self) -> int:
         return len(self.index)

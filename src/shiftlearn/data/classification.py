@@ -55,6 +55,8 @@ class ClassificationData(Data):
             images' median size, at most 128 a side.
         channels: 1 or 3. By default, 1 only if the labelled images are greyscale.
         balanced: Draw every class equally often, however many labelled images it has.
+        target_classes: The only classes that `unlabelled` and `test` keep, by name or
+            position. With fewer than `classes`, more or both, the target is partial, open or both.
         download_dir: Where named data sets are kept.
     """
 
@@ -85,11 +87,12 @@ class ClassificationData(Data):
         balanced: bool = False,
         download_dir: str | Path | None = None,
         imbalance: float = 1.0,
+        target_classes: Sequence[int | str] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.given = dict(zip(ROLES, (labelled, unlabelled, val, test, ood), strict=True))
-        self.drop_foreign = drop_foreign
+        self.drop_foreign, self.target_classes = drop_foreign, target_classes
         self.dataset, self.classes, self.contaminant = dataset, classes, contaminant
         self.saved_split, self.download_dir, self.channels = split, download_dir, channels
         self.image_size, self.balanced = as_size(image_size), balanced
@@ -103,6 +106,10 @@ class ClassificationData(Data):
             labelled_in_pool,
             split_seed,
             imbalance,
+        )
+        require(
+            target_classes is None or None not in (unlabelled, test),
+            "target_classes chooses among the classes of `unlabelled` and `test`. Give both.",
         )
         require(labelled is None or dataset is None, "Give `labelled` or `dataset`, not both.")
         require(channels in (None, 1, 3), f"channels must be 1 or 3, not {channels}.")
@@ -161,25 +168,34 @@ class ClassificationData(Data):
                 places.setdefault(role, whole)
         return places
 
-    def _read(self, place: Location, role: Role) -> Source:
-        labelled = role not in ("unlabelled", "ood")
-        source = locations.read(place, role, self.download_dir)
+    def _read(self, place: Location, role: Role, labelled: bool = False) -> Source:
+        labelled |= role not in ("unlabelled", "ood")
+        source = locations.read(place, role, self.download_dir, labelled)
         require(source.labels is not None or not labelled, f"{source.origin} has no labels.")
         return source
 
     def _fill(self, roles: Roles, role: Role, place: Location) -> None:
         """Fill one role from a location of its own."""
-        source = self._read(place, role)
-        if role in ("unlabelled", "ood"):
+        in_target = self.target_classes is not None and role in ("unlabelled", "test")
+        source = self._read(place, role, in_target)
+        if role == "ood" or (role == "unlabelled" and not in_target):
             roles.sets[role] = source.load(roles.shape)
             return
-        chose_classes = self.classes is not None or self.saved_split is not None
+        chose_classes = in_target or self.classes is not None or self.saved_split is not None
         labels = relabel(source, roles.classes, allow_foreign=chose_classes)
         images = replace(source.load(roles.shape), targets=torch.from_numpy(labels))
-        roles.sets[role] = images.select(np.flatnonzero(labels != FOREIGN))
+        kept = np.ones(len(labels), bool)
+        if in_target:
+            kept = np.isin(np.asarray(source.labels), seen_positions(source, self.target_classes))
+        if role == "unlabelled":
+            order = seeds.generator("pool order").permutation(np.flatnonzero(kept))
+            roles.sets[role] = images.select(order).without_targets()
+            roles.pool_truth = torch.tensor(labels[order])
+            return
+        roles.sets[role] = images.select(np.flatnonzero(kept & (labels != FOREIGN)))
         require(len(roles.sets[role]), f"{source.origin} has no images of the seen classes.")
-        if role == "test" and (labels == FOREIGN).any():
-            roles.sets["ood"] = images.select(np.flatnonzero(labels == FOREIGN)).without_targets()
+        if role == "test" and len(foreign := np.flatnonzero(kept & (labels == FOREIGN))):
+            roles.sets["ood"] = images.select(foreign).without_targets()
 
     def _carve(
         self, places: dict[Role, Location], needed: set[Role], trained: Description | None

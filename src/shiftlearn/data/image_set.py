@@ -78,6 +78,8 @@ class ImageSet:
     """One per row of `images`, such as its patient."""
     failures: dict[int, str] = field(default_factory=dict)
     """Why some rows are blank."""
+    nearness: Store | None = None
+    """(M, H, W, 2): the bytes of a float16 per pixel, once a method has asked for depth."""
 
     @classmethod
     def whole(
@@ -117,7 +119,10 @@ class ImageSet:
         rows = self.rows[index]
         images = put(gather(self.images, rows)).permute(0, 3, 1, 2)
         target = None if self.targets is None else put(gather(self.targets, rows))
-        return Samples(images, put(torch.from_numpy(index)), target)
+        samples = Samples(images, put(torch.from_numpy(index)), target)
+        if self.nearness is not None:
+            samples.nearness = put(gather(self.nearness, rows)).view(torch.float16)[..., 0]
+        return samples
 
     def sample(self, most: int, device: torch.device | str = "cpu") -> Iterator[Samples]:
         """Up to `most` evenly spaced images, in chunks of bounded size."""

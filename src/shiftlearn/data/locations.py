@@ -87,9 +87,11 @@ def is_manifest(location: object) -> bool:
     return isinstance(location, str | os.PathLike) and manifests.is_manifest(parse(location)[0])
 
 
-def read(location: Location, role: Role, download_dir: str | Path | None = None) -> Source:
+def read(
+    location: Location, role: Role, download_dir: str | Path | None = None, labelled: bool = False
+) -> Source:
     """The source at `location`. The role chooses among its parts, unless the user named one."""
-    part, labelled = PARTS[role], role not in ("unlabelled", "ood")
+    part, labelled = PARTS[role], labelled or role not in ("unlabelled", "ood")
     if isinstance(location, Dataset):
         return from_dataset(location, labelled)
     where, chosen = parse(location)

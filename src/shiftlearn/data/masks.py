@@ -46,7 +46,7 @@ class MaskReader:
     def __call__(self, file: str) -> np.ndarray:
         with decoding.open_image(file) as image:
             if image.format == "PNG" and image.mode in ("RGB", "RGBA"):
-                rgb = _png_channels(file)
+                rgb = png_channels(file)
                 return rgb[..., 0] if self.red_only else _pack(rgb)
             lossy = image.format in ("JPEG", "MPO")
             ImageOps.exif_transpose(image, in_place=True)
@@ -61,7 +61,7 @@ class MaskReader:
             return values.astype(np.int64) if values.dtype.kind == "f" else values
 
 
-def _png_channels(file: str) -> np.ndarray:
+def png_channels(file: str) -> np.ndarray:
     import cv2  # Pillow cuts 16-bit channels to 8 bits without a word.
 
     pixels = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)

@@ -21,7 +21,8 @@ from shiftlearn.data.sources import Files
 from shiftlearn.errors import listing, require
 
 _MASK_FOLDER = re.compile(r"mask|(?<!un)label(?!l?ed)|seg|ann|truth|(?<![a-z])gt", re.IGNORECASE)
-_MASK_ENDING = re.compile(r"[_\-. ](mask|label|seg|segmentation|gt|l)s?$")
+DEPTH_FOLDERS = ("depth", "depths")
+_MASK_ENDING = re.compile(r"[_\-. ](mask|label|seg|segmentation|gt|l|depth)s?$")
 
 
 @dataclass
@@ -94,6 +95,7 @@ def match(
     masks: Path | None,
     files: list[str] | None = None,
     mask_stem: Callable[[str], str] = lambda stem: stem,
+    kind: str = "mask",
 ) -> Pairs:
     """Pair by the path below each folder, whatever the extension or letter case.
 
@@ -116,8 +118,8 @@ def match(
     lacking = [os.path.relpath(f, images) for f, own in zip(files, found, strict=True) if not own]
     require(
         not lacking,
-        f"{len(lacking)} image(s) in {images} have no mask in {masks}: {listing(lacking)}. "
-        "Images without masks belong in --data.unlabelled.",
+        f"{len(lacking)} image(s) in {images} have no {kind} in {masks}: {listing(lacking)}."
+        + " Images without masks belong in --data.unlabelled." * (kind == "mask"),
     )
     uses = Counter(stems)
     unclear = [f for f, s, own in zip(files, stems, found, strict=True) if len(own) + uses[s] > 2]
@@ -145,6 +147,8 @@ def in_folder(folder: Path, with_masks: bool) -> Pairs:
     """A folder with `images` and `masks`, or two subfolders whose names say which is which."""
     require(folder.is_dir(), f"{folder} is not a folder.")
     children = {child.name.casefold(): child for child in subfolders(folder)}
+    if len(children) > 2:
+        children = {name: own for name, own in children.items() if name not in DEPTH_FOLDERS}
     masks = [child for name, child in children.items() if _MASK_FOLDER.search(name)]
     images = [child for child in children.values() if child not in masks]
     masks = [children["masks"]] if "masks" in children else masks

@@ -7,8 +7,9 @@ import torch
 
 from shiftlearn import seeds
 from shiftlearn.data.base import Data
+from shiftlearn.data.depth import as_nearness
 from shiftlearn.data.description import Description, Role, Shape, Size, as_size
-from shiftlearn.data.image_set import ImageSet
+from shiftlearn.data.image_set import ImageSet, Store
 from shiftlearn.data.roles import Roles
 from shiftlearn.errors import require
 
@@ -42,8 +43,16 @@ def scene(random: np.random.Generator, shape: Shape, dusk: bool) -> tuple[np.nda
     return (255 * image.clip(0, 1)).astype(np.uint8), mask.astype(np.uint8)
 
 
+def distances(mask: np.ndarray) -> np.ndarray:
+    """Of a flat road, on which the rest stands upright. The sky is far."""
+    rows = np.linspace(0, 1, len(mask))[:, None]
+    horizon = rows[(mask == ROAD).any(1).argmax()]
+    base = np.where(mask == CAR, (rows * (mask == CAR)).max(), np.maximum(rows, horizon))
+    return np.where(mask == SKY, 200, 1 / (base - horizon + 0.05))
+
+
 class Scenes(Data):
-    """`labelled` and `val` are by day, `unlabelled` and `test` at dusk.
+    """`labelled` and `val` are by day, `unlabelled` and `test` at dusk. `labelled` has depth.
 
     Args:
         count: Training images per domain. `val` and `test` have a quarter as many.
@@ -75,3 +84,7 @@ class Scenes(Data):
             images, masks = (torch.from_numpy(np.stack(part)) for part in zip(*made, strict=True))
             sets[role] = ImageSet.whole(images, None if role == "unlabelled" else masks)
         return Roles(sets, list(DAYLIGHT), self.shape)
+
+    def nearness(self, labelled: ImageSet) -> Store:
+        masks = labelled.labels().numpy()
+        return torch.from_numpy(np.stack([as_nearness(distances(mask)) for mask in masks]))

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shiftlearn.data import groups, locations, manifests, pairs, splits
+from shiftlearn.data import depth, groups, locations, manifests, pairs, splits
 from shiftlearn.data.base import Data
 from shiftlearn.data.description import Description, Role, Shape, Size, as_size
+from shiftlearn.data.image_set import ImageSet, Store
 from shiftlearn.data.layouts import CLASS_SETS, LAYOUTS
 from shiftlearn.data.masks import Legend, read_palette
 from shiftlearn.data.pairs import Pairs
@@ -121,6 +122,9 @@ class SegmentationData(Data):
         if not trained:
             roles.resolution = self._resolution(found, roles.shape)
         return roles
+
+    def nearness(self, labelled: ImageSet) -> Store:
+        return depth.load(list(labelled.files or ()), *self.roles.shape[:2])
 
     def _resolution(self, found: dict[Role, Pairs], shape: Shape) -> dict[str, Any]:
         areas = {

@@ -33,8 +33,13 @@ def binary_entropy(logits: Tensor) -> Tensor:
 
 
 def one_hot(labels: Tensor, classes: int) -> Tensor:
-    """(N, C) floats. Unlike torch's own, it never waits for the device."""
-    return (labels[:, None] == torch.arange(classes, device=labels.device)).float()
+    """Floats, all zero for an ignored label. Unlike torch's own, it never waits for the device."""
+    return (labels[..., None] == torch.arange(classes, device=labels.device)).float().movedim(-1, 1)
+
+
+def image_means(maps: Tensor, valid: Tensor) -> Tensor:
+    """(N, C): the mean over each image's valid pixels."""
+    return (maps * valid[:, None]).sum((2, 3)) / valid.sum((1, 2))[:, None].clamp(min=1)
 
 
 def to_shares(values: Tensor) -> Tensor:

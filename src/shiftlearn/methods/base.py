@@ -1,5 +1,6 @@
 """The class to subclass."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -25,7 +26,7 @@ from shiftlearn.methods.parts.average import MovingAverage
 from shiftlearn.networks import Architecture, Network, Normalisation
 from shiftlearn.ood.density import PoolFilter
 from shiftlearn.ood.detectors import Detector
-from shiftlearn.settings import Settings
+from shiftlearn.settings import Settings, grouped
 from shiftlearn.training.module import TrainingModule
 from shiftlearn.training.optimizers import OptimizerName, Recipe
 from shiftlearn.views import Views, to_float
@@ -68,6 +69,8 @@ class Method(TrainingModule):
     average: MovingAverage | None
     admitted: Tensor
     """With a `pool_filter`, which pool images passed it."""
+    unknown_above = math.inf
+    """The method's own threshold on its `foreignness`, if it has one."""
 
     def __init__(
         self,
@@ -104,9 +107,7 @@ class Method(TrainingModule):
             chosen = list(self._adopted.values())
         self.architecture = Architecture(*chosen, input_noise)  # type: ignore[arg-type, call-arg]
         self.views = Views(**views) if isinstance(views, dict) else views
-        self.pool_filter = (
-            PoolFilter(**pool_filter) if isinstance(pool_filter, dict) else pool_filter
-        )
+        self.pool_filter = grouped(Method, "pool_filter", pool_filter)
         if backbone_rate is None and not self.architecture.pretrained:
             backbone_rate = 1.0
         self.class_weights, self.dice = class_weights, dice

@@ -1,7 +1,7 @@
 """Networks by name, behind one wrapper that takes images in [0, 1]."""
 
 from shiftlearn.networks.catalogue import BACKBONE, Architecture, is_built_in
-from shiftlearn.networks.network import Network
+from shiftlearn.networks.network import Network, Segmenter
 from shiftlearn.networks.normalisation import Normalisation
 
-__all__ = ["BACKBONE", "Architecture", "Network", "Normalisation", "is_built_in"]
+__all__ = ["BACKBONE", "Architecture", "Network", "Normalisation", "Segmenter", "is_built_in"]

@@ -1,12 +1,15 @@
 """Discriminators, generators and image translators."""
 
 import math
+from contextlib import ExitStack
+from functools import partial
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from shiftlearn.data.description import Shape
+from shiftlearn.networks.network import resize
 
 MARGIN = 0.01
 """Keeps the log-odds of black and white finite."""
@@ -31,9 +34,9 @@ class OutputDiscriminator(nn.Sequential):
 class PointDiscriminator(nn.Sequential):
     """Judges each vector on dimension 1 alone: an image's logits, or a pixel's."""
 
-    def __init__(self, inputs: int, width: int = 500) -> None:
+    def __init__(self, inputs: int, width: int = 500, outputs: int = 1) -> None:
         hidden = nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
-        super().__init__(*hidden, nn.Linear(width, 1))
+        super().__init__(*hidden, nn.Linear(width, outputs))
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.movedim(1, -1)).movedim(-1, 1)
@@ -102,8 +105,53 @@ class Translator(nn.Module):
         out = self.layers(2 * images - 1)[..., :height, :width].to(images.dtype)
         if not self.residual:
             return (out.tanh() + 1) / 2
-        odds = images.lerp(1 - images, MARGIN).logit(1e-4)  # A translation may be past the margin.
-        return ((odds + 3 * out).sigmoid() - MARGIN) / (1 - 2 * MARGIN)
+        return repainted(images, out)
+
+
+def repainted(images: Tensor, change: Tensor) -> Tensor:
+    """The images, with 3 `change` added to each pixel's log-odds."""
+    odds = images.lerp(1 - images, MARGIN).logit(1e-4)  # A translation may be past the margin.
+    return ((odds + 3 * change).sigmoid() - MARGIN) / (1 - 2 * MARGIN)
+
+
+class Conditioned(nn.Module):
+    """A translator whose instance norms scale and shift in proportion to one number per image."""
+
+    def __init__(self, translator: Translator) -> None:
+        super().__init__()
+        self.translator = translator
+        self.slopes = nn.ParameterList(
+            0.3 * torch.randn(2, norm.num_features, 1, 1) for norm in self._norms()
+        )
+
+    def _norms(self) -> list[nn.InstanceNorm2d]:
+        return [m for m in self.translator.modules() if isinstance(m, nn.InstanceNorm2d)]
+
+    def forward(self, images: Tensor, z: Tensor) -> Tensor:
+        def modulate(slopes: Tensor, norm: nn.Module, inputs: object, out: Tensor) -> Tensor:
+            return out * (1 + z * slopes[0]) + z * slopes[1]
+
+        with ExitStack() as hooks:
+            for norm, slopes in zip(self._norms(), self.slopes, strict=True):
+                hooks.enter_context(norm.register_forward_hook(partial(modulate, slopes)))
+            return self.translator(images)
+
+
+class Painter(nn.Module):
+    """From a feature map to values per pixel and colour, which start at zero."""
+
+    def __init__(self, inputs: int, channels: int, width: int) -> None:
+        super().__init__()
+        widths = inputs, 4 * width, 2 * width, width
+        self.stages = nn.ModuleList(nn.Conv2d(*pair, 3, padding=1) for pair in pairwise(widths))
+        self.last = nn.Conv2d(width, channels, 3, padding=1)
+        for parameter in self.last.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, maps: Tensor, images: Tensor) -> Tensor:
+        for stage, stride in zip(self.stages, (8, 4, 2), strict=True):
+            maps = stage(resize(maps, [-(-side // stride) for side in images.shape[2:]])).relu()
+        return resize(self.last(maps).to(images.dtype), images.shape[2:])
 
 
 class Generator(nn.Module):

@@ -5,7 +5,6 @@ import pkgutil
 import re
 from collections.abc import Callable
 from contextlib import nullcontext
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,9 +16,10 @@ from torch.nn.modules.module import register_module_forward_hook
 from shiftlearn.data import Description
 from shiftlearn.errors import InputError, require, unknown
 from shiftlearn.networks.classifiers import CNN13, SmallCNN, WideResNet
-from shiftlearn.networks.network import Network
+from shiftlearn.networks.encoders import HEADS, head_named, on_encoder
+from shiftlearn.networks.network import Network, Segmenter, initialised_again
 from shiftlearn.networks.normalisation import Fixed, Normalisation, Normaliser, normaliser
-from shiftlearn.networks.segmenters import SMP, SmallUNet, on_encoder
+from shiftlearn.networks.segmenters import SmallUNet
 
 Factory = Callable[..., nn.Module]
 
@@ -28,7 +28,6 @@ DEFAULTS = {"classification": "small-cnn", "segmentation": "small-unet"}
 BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 """The pretrained network for photos, where none is named."""
 SMALLEST_PRETRAINED_SIDE = 112
-HEADS = ("deeplabv2", *SMP)
 
 
 def _ours(name: str) -> Factory | None:
@@ -41,9 +40,9 @@ def _on_timm(name: str) -> tuple[str, str] | None:
     """The head, empty for a classifier, and the timm name."""
     import timm  # Slow to import.
 
-    head, _, encoder = name.rpartition("/")
-    head = head.lower().replace("-", "").replace("_", "").replace("+", "plus")
-    return (head, encoder) if timm.is_model(encoder) and head in ("", *HEADS) else None
+    typed, _, encoder = name.rpartition("/")
+    head = typed and head_named(typed)
+    return (head, encoder) if timm.is_model(encoder) and head is not None else None
 
 
 def is_built_in(name: str) -> bool:
@@ -83,7 +82,7 @@ class Architecture:
         files, data = data, replace(data, height=height, width=width)
         try:
             if isinstance(chosen, nn.Module):
-                body = _initialised_again(chosen) if anew else chosen
+                body = initialised_again(chosen) if anew else chosen
             elif factory := _ours(name):
                 require(not self.pretrained, f"{name} has no pretrained weights.")
                 body = _construct(factory, data, self.arguments or {})
@@ -93,7 +92,14 @@ class Architecture:
                 body = _construct(_users(name), data, self.arguments or {})
         except InputError:
             raise
-        except (TypeError, ValueError, RuntimeError, OSError, AttributeError) as error:
+        except (
+            TypeError,
+            ValueError,
+            RuntimeError,
+            OSError,
+            AttributeError,
+            AssertionError,
+        ) as error:
             raise InputError(f"Cannot build the network {name}: {error}") from None
         network = Network(
             normalise or normaliser(self.normalisation, files.shape), body, self.noise
@@ -142,13 +148,6 @@ class Architecture:
         return body, Fixed(config.mean, config.std) if self.pretrained else None
 
 
-def _initialised_again(module: nn.Module) -> nn.Module:
-    module = deepcopy(module)
-    for layer in module.modules():
-        getattr(layer, "reset_parameters", lambda: None)()
-    return module
-
-
 def _try(network: Network, name: str, data: Description) -> None:
     """Find a mismatch with the data now, not at the first step."""
     dense = data.task == "segmentation"
@@ -157,7 +156,9 @@ def _try(network: Network, name: str, data: Description) -> None:
     mend = nullcontext() if dense else register_module_forward_hook(_avoid_lone_column_stride)
     try:
         with torch.no_grad(), mend:
-            levels = network.cpu().eval().levels(torch.zeros(2, data.channels, *size))
+            images = torch.zeros(2, data.channels, *size)
+            levels = network.cpu().eval().levels(images)
+            maps = network.encode(images) if isinstance(network.body, Segmenter) else []
     except (RuntimeError, ValueError, AssertionError, AttributeError) as error:
         raise InputError(
             f"The network {name} cannot turn images of {data.height} x {data.width} x "
@@ -175,6 +176,7 @@ def _try(network: Network, name: str, data: Description) -> None:
         f"{len(data.classes)} classes.",
     )
     network.level_count = len(levels)
+    network.map_widths = [own.shape[1] for own in maps] if dense else None
 
 
 def _avoid_lone_column_stride(layer: nn.Module, inputs: tuple[Tensor, ...], _: object) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +18,41 @@ def resize(maps: Tensor, size: Sequence[int], corners: bool = False) -> Tensor:
     if tuple(maps.shape[2:]) == tuple(size):
         return maps
     return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=corners)
+
+
+def pooled(maps: Tensor, size: Sequence[int]) -> Tensor:
+    return F.adaptive_avg_pool2d(maps, (size[0], size[1]))
+
+
+def initialised_again(module: nn.Module, without: nn.Module | None = None) -> nn.Module:
+    """A copy with new random weights, less one of its parts."""
+    module = deepcopy(module, {id(without): nn.Identity()} if without is not None else {})
+    for layer in module.modules():
+        getattr(layer, "reset_parameters", lambda: None)()
+    return module
+
+
+class Segmenter(nn.Module):
+    """A body in two halves, for the methods that work on what passes between them."""
+
+    encoder: nn.Module
+
+    def encode(self, x: Tensor) -> list[Tensor]:
+        """Feature maps, fine to coarse."""
+        return self.encoder(x)
+
+    def decode(self, maps: list[Tensor], size: Sequence[int]) -> Tensor | list[Tensor]:
+        """Logits at any resolution, for images of this size."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor | list[Tensor]:
+        return self.decode(self.encode(x), x.shape[2:])
+
+
+def _as_levels(out: Any, images: Tensor) -> list[Tensor]:
+    out = [out] if isinstance(out, Tensor) else out.values() if isinstance(out, Mapping) else out
+    levels = [logits.to(images.dtype) for logits in out]
+    return [resize(logits, images.shape[2:]) if logits.ndim == 4 else logits for logits in levels]
 
 
 class Network(nn.Module):
@@ -35,6 +71,8 @@ class Network(nn.Module):
         self.branches = nn.ModuleDict()
         """A method's further heads. Here they are trained and averaged with the network."""
         self.level_count = 1
+        self.map_widths: list[int] | None = None
+        """None for a classifier, and empty for a segmenter that is no `Segmenter`."""
         self.input_size: tuple[int, int] | None = None
         """A classifier's images are resized to this, after the views."""
         self.frozen = False
@@ -44,17 +82,14 @@ class Network(nn.Module):
         return self.from_normalised(self.normalise(images))
 
     def from_normalised(self, x: Tensor) -> list[Tensor]:
-        dtype = x.dtype
+        return _as_levels(self.body(self._prepared(x)), x)
+
+    def _prepared(self, x: Tensor) -> Tensor:
         if self.training and self.noise:
             x = x + self.noise * torch.randn_like(x)
         if self.input_size and x.shape[2:] != self.input_size:
             x = F.interpolate(x, self.input_size, mode="bicubic", antialias=True)  # As Pillow.
-        out = self.body(x.contiguous(memory_format=torch.channels_last))
-        out = (
-            [out] if isinstance(out, Tensor) else out.values() if isinstance(out, Mapping) else out
-        )
-        levels = [logits.to(dtype) for logits in out]
-        return [resize(logits, x.shape[2:]) if logits.ndim == 4 else logits for logits in levels]
+        return x.contiguous(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.levels(images)[0]
@@ -108,3 +143,33 @@ class Network(nn.Module):
         with self.recording() as inputs:
             logits = self(images)
         return logits, inputs[-1].flatten(1).to(images.dtype)
+
+    # The network in two halves. A classifier's second half is its head.
+
+    def encode(self, images: Tensor) -> list[Tensor]:
+        """A segmenter's feature maps, fine to coarse, or a classifier's features alone."""
+        if isinstance(self.body, Segmenter):
+            return self.body.encode(self._prepared(self.normalise(images)))
+        return [self.with_features(images)[1]]
+
+    def decode(self, maps: list[Tensor], images: Tensor, decoder: Any = None) -> list[Tensor]:
+        """`levels`, from the encoded images, by the network's own decoder or by another."""
+        if isinstance(self.body, Segmenter):
+            return _as_levels((decoder or self.body).decode(maps, images.shape[2:]), images)
+        head = decoder or self.head
+        return _as_levels(F.linear(maps[-1], head.weight.flatten(1), head.bias), images)
+
+    def another_decoder(self) -> nn.Module:
+        if self.widths and isinstance(self.body, Segmenter):
+            return initialised_again(self.body, without=self.body.encoder)
+        return initialised_again(self.head)
+
+    @property
+    def widths(self) -> list[int]:
+        """The channels of what `encode` returns."""
+        require(
+            self.map_widths != [],
+            "This method needs the network's feature maps. Use a built-in network, or subclass "
+            "shiftlearn.networks.Segmenter.",
+        )
+        return self.map_widths or [self.width]

@@ -1,18 +1,19 @@
-"""Segmentation networks. Each keeps its pretrainable part in `encoder`."""
+"""The small U-Net, DeepLab-v2, and the networks of segmentation-models-pytorch."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from shiftlearn.networks.network import resize
-
-SMP = ("unet", "fpn", "pspnet", "deeplabv3", "deeplabv3plus", "upernet", "segformer", "dpt")
+from shiftlearn.networks.network import Segmenter, resize
 
 
-class SmallUNet(nn.Module):
+class SmallUNet(Segmenter):
     """A U-Net (Ronneberger et al. 2015) with batch norm, padding and bilinear upsampling."""
+
+    encoder: nn.ModuleList
 
     def __init__(self, num_classes: int, in_chans: int, width: int = 8, depth: int = 4) -> None:
         super().__init__()
@@ -22,13 +23,15 @@ class SmallUNet(nn.Module):
         self.decoder = nn.ModuleList(_two_convs(3 * out, out) for out in reversed(widths[:-1]))
         self.head = nn.Conv2d(width, num_classes, 1)
 
-    def forward(self, x: Tensor) -> Tensor:
-        skips: list[Tensor] = []
+    def encode(self, x: Tensor) -> list[Tensor]:
+        maps: list[Tensor] = []
         for block in self.encoder:
-            skips.append(block(F.max_pool2d(skips[-1], 2, ceil_mode=True) if skips else x))
-        x = skips.pop()
-        for block in self.decoder:
-            skip = skips.pop()
+            maps.append(block(F.max_pool2d(maps[-1], 2, ceil_mode=True) if maps else x))
+        return maps
+
+    def decode(self, maps: list[Tensor], size: Sequence[int]) -> Tensor:
+        x = maps[-1]
+        for block, skip in zip(self.decoder, maps[-2::-1], strict=True):
             x = block(torch.cat([resize(x, skip.shape[2:]), skip], 1))
         return self.head(x)
 
@@ -67,7 +70,7 @@ class AtrousHead(nn.ModuleList):
         return torch.stack(parts).sum(0)
 
 
-class DeepLabV2(nn.Module):
+class DeepLabV2(Segmenter):
     """DeepLab-v2 (Chen et al. 2018) with the second head of Tsai et al. 2018 on the third stage.
 
     The output stride is 8. Batch norm's scale and shift are frozen, but its statistics are not.
@@ -91,13 +94,12 @@ class DeepLabV2(nn.Module):
         widths = encoder.feature_info.channels()[::-1][: 1 + multi_level]
         self.heads = nn.ModuleList(AtrousHead(width, num_classes) for width in widths)
 
-    def forward(self, x: Tensor) -> list[Tensor]:
-        levels = zip(self.heads, reversed(self.encoder(x)), strict=False)
-        height, width = x.shape[2:]
-        return [resize(head(f).float(), (height, width), corners=True) for head, f in levels]
+    def decode(self, maps: list[Tensor], size: Sequence[int]) -> list[Tensor]:
+        levels = zip(self.heads, reversed(maps), strict=False)
+        return [resize(head(f).float(), size, corners=True) for head, f in levels]
 
 
-class Padded(nn.Module):
+class Padded(Segmenter):
     """Lets a segmentation-models-pytorch network take images of any size."""
 
     def __init__(self, model: Any, multiple: int) -> None:
@@ -105,41 +107,31 @@ class Padded(nn.Module):
         self.model, self.multiple = model, multiple
 
     @property
-    def encoder(self) -> nn.Module:
+    def encoder(self) -> nn.Module:  # type: ignore[override]
         return self.model.encoder
 
-    def forward(self, x: Tensor) -> Tensor:
-        height, width = x.shape[2:]
-        if height % self.multiple == width % self.multiple == 0:
-            return self.model(x)
-        x = F.pad(x, (0, -width % self.multiple, 0, -height % self.multiple), "replicate")
-        return resize(self.model(x), x.shape[2:])[..., :height, :width]
+    def encode(self, x: Tensor) -> list[Tensor]:
+        below, right = (-side % self.multiple for side in x.shape[2:])
+        return self.encoder(F.pad(x, (0, right, 0, below), "replicate") if below or right else x)
+
+    def decoded(self, maps: list[Tensor]) -> Tensor:
+        return self.model.decoder(maps)
+
+    def decode(self, maps: list[Tensor], size: Sequence[int]) -> Tensor:
+        logits = self.model.segmentation_head(self.decoded(maps))
+        padded = [side + -side % self.multiple for side in size]
+        return logits if padded == list(size) else resize(logits, padded)[..., : size[0], : size[1]]
 
 
-def on_encoder(
-    head: str, encoder: str, num_classes: int, in_chans: int, pretrained: bool, **arguments: Any
-) -> nn.Module:
-    """`head` is `deeplabv2` or one of `SMP`, and `encoder` a timm name."""
-    import timm
+class PaddedDPT(Padded):
+    """Its class tokens go before the maps, as maps of one column."""
 
-    if head == "deeplabv2":
-        features = timm.create_model(
-            encoder,
-            pretrained,
-            in_chans=in_chans,
-            features_only=True,
-            output_stride=8,
-            out_indices=(3, 4),
-        )
-        return DeepLabV2(features, num_classes, **arguments)
+    def encode(self, x: Tensor) -> list[Tensor]:
+        maps: Any
+        maps, tokens = super().encode(x)
+        return [own.mT[..., None] for own in tokens if own is not None] + maps
 
-    import segmentation_models_pytorch as smp
-
-    if head == "dpt":
-        arguments = {"dynamic_img_size": True} | arguments
-    weights: Any = pretrained or None
-    model: Any = smp.create_model(
-        head, f"tu-{encoder}", weights, in_chans, num_classes, **arguments
-    )
-    # DPT halves its grid of patches once more.
-    return Padded(model, model.encoder.output_stride * (2 if head == "dpt" else 1))
+    def decoded(self, maps: list[Tensor]) -> Tensor:
+        count = len(self.model.decoder.projection_blocks)
+        tokens: list[Any] = [own[..., 0].mT for own in maps[:-count]]
+        return self.model.decoder(maps[-count:], tokens or [None] * count)

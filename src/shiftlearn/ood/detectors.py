@@ -43,6 +43,7 @@ GRADIENT_PIXELS = 2**18
 class Classifier(Protocol):
     description: Description
     peers: list
+    unknown_above: float
 
     @property
     def device(self) -> torch.device: ...

@@ -5,7 +5,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from lightning import Trainer
@@ -13,6 +13,7 @@ from lightning.pytorch.callbacks import Checkpoint
 
 from shiftlearn import ranks
 from shiftlearn.errors import Diverged, require
+from shiftlearn.evaluation.label_free import soft_neighbourhood_density
 from shiftlearn.training import record
 from shiftlearn.training.signals import StopRequests
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 LONGEST_GAP = 600
 """Seconds."""
 HEADLINE = {"classification": "accuracy", "segmentation": "miou"}
+KeepBest = bool | Literal["snd"]
 
 
 class Checkpoints(Checkpoint):
@@ -29,7 +31,8 @@ class Checkpoints(Checkpoint):
 
     Args:
         every: Steps between saves. By default a tenth of the run, or ten minutes if that is sooner.
-        keep_best: Also keep the checkpoint that scores best on `val`.
+        keep_best: Also keep the checkpoint that scores best on `val`, or with `snd` the one whose
+            predictions for the pool are densest, of those at each tenth of the run.
     """
 
     # What Lightning's loggers read in order to upload a checkpoint, when asked to with `log_model`.
@@ -37,7 +40,7 @@ class Checkpoints(Checkpoint):
     current_score = best_model_score = None
     save_top_k = 1
 
-    def __init__(self, every: int | None = None, keep_best: bool = False) -> None:
+    def __init__(self, every: int | None = None, keep_best: KeepBest = False) -> None:
         require(every is None or every > 0, "checkpoint_every must be positive.")
         self.every, self.keep_best = every, keep_best
         self.best_score = -1.0
@@ -53,7 +56,11 @@ class Checkpoints(Checkpoint):
 
     def setup(self, trainer: Trainer, method: "Method", stage: str) -> None:
         if stage == "fit" and self.keep_best:
-            require("val" in method.data.roles.sets, "keep_best needs val images. Give --data.val.")
+            role = "unlabelled" if self.keep_best == "snd" else "val"
+            require(
+                role in method.data.roles.sets,
+                f"keep_best needs {role} images. Give --data.{role}.",
+            )
 
     def on_train_start(self, trainer: Trainer, method: "Method") -> None:
         self._requests = StopRequests()
@@ -69,6 +76,8 @@ class Checkpoints(Checkpoint):
     def on_train_batch_end(self, trainer: Trainer, method: "Method", *_: Any) -> None:
         assert self._requests
         step = trainer.global_step
+        if self.keep_best == "snd" and 10 * step % method.total_steps < 10:
+            self._consider(trainer, method, pool_density(method))
         received, overdue = self._requests.agree(time.monotonic() - self._saved_time > LONGEST_GAP)
         every = self.every or max(100, method.total_steps // 10)
         if received or overdue or step % every == 0 or step == method.total_steps:
@@ -81,11 +90,14 @@ class Checkpoints(Checkpoint):
             raise SystemExit(128 + received)
 
     def on_validation_end(self, trainer: Trainer, method: "Method") -> None:
-        if self.keep_best and trainer.state.fn == "fit" and not trainer.sanity_checking:
-            score = float(trainer.callback_metrics[f"val/{HEADLINE[method.description.task]}"])
-            if score >= self.best_score:
-                self.best_score = score
-                _save(trainer, method, "best.ckpt")
+        if self.keep_best is True and trainer.state.fn == "fit" and not trainer.sanity_checking:
+            score = trainer.callback_metrics[f"val/{HEADLINE[method.description.task]}"]
+            self._consider(trainer, method, float(score))
+
+    def _consider(self, trainer: Trainer, method: "Method", score: float) -> None:
+        if score >= self.best_score:
+            self.best_score = score
+            _save(trainer, method, "best.ckpt")
 
     def on_train_end(self, trainer: Trainer, method: "Method") -> None:
         if self._saved_step != trainer.global_step:  # Another callback ended the run early.
@@ -103,6 +115,19 @@ class Checkpoints(Checkpoint):
         for logger in trainer.loggers:
             logger.after_save_checkpoint(self)  # type: ignore[arg-type]
         self._saved_step, self._saved_time = trainer.global_step, time.monotonic()
+
+
+def pool_density(method: "Method") -> float:
+    """The label-free score, as rank 0 has it. It is logged as `pool/snd`."""
+    pool = method.data.roles.sets["unlabelled"]
+    method.eval()
+    score = soft_neighbourhood_density(
+        lambda images: method.predictions(images)[""], pool, method.description, method.device
+    )
+    method.train()
+    for logger in method.loggers:
+        logger.log_metrics({"pool/snd": score}, method.global_step - 1)
+    return ranks.collect(score)[0]
 
 
 def _save(trainer: Trainer, method: "Method", name: str) -> None:

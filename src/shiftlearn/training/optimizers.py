@@ -36,15 +36,15 @@ class Recipe:
         require(min(self.lr, self.weight_decay) >= 0, "lr and weight_decay cannot be negative.")
         require(0 <= self.momentum < 1, "momentum must be from 0 to under 1.")
 
-    def build(self, network: Network) -> Optimizer:
-        """A fused optimizer that decays kernels only."""
+    def build(self, network: Network, half: bool | None = None) -> Optimizer:
+        """A fused optimizer that decays kernels only. `half`: the backbone, or else the rest."""
         rate = self.backbone_rate
         if rate is None:  # Networks without batch norm forget their pretraining far more easily.
             rate = 0.1 if any(isinstance(m, nn.BatchNorm2d) for m in network.modules()) else 0.002
-        backbone = set(network.backbone_parameters()) if rate != 1 else set()
+        backbone = set(network.backbone_parameters()) if rate != 1 or half is not None else set()
         members: dict[tuple[bool, bool], list[Tensor]] = {}
         for p in network.parameters():
-            if p.requires_grad:
+            if p.requires_grad and half in (None, p in backbone):
                 members.setdefault((p in backbone, p.ndim > 1), []).append(p)
         groups = [
             {

@@ -184,5 +184,6 @@ def _best_weights(method: "Method") -> Iterator[list[str]]:
         return
     best, last = record.read(path), deepcopy(method.state_dict())
     method.load_state_dict(best["state_dict"])
-    yield [f"These scores are of best.ckpt, from step {best['global_step']}, chosen on val."]
+    by = "the pool's SND" if best[record.KEY]["config"]["trainer"]["keep_best"] == "snd" else "val"
+    yield [f"These scores are of best.ckpt, from step {best['global_step']}, chosen on {by}."]
     method.load_state_dict(last)

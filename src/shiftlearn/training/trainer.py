@@ -13,7 +13,7 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 from shiftlearn.errors import require
 from shiftlearn.ood.detectors import Detector
 from shiftlearn.training import record
-from shiftlearn.training.checkpoints import Checkpoints
+from shiftlearn.training.checkpoints import Checkpoints, KeepBest
 
 
 class Trainer(lightning.Trainer):
@@ -25,7 +25,8 @@ class Trainer(lightning.Trainer):
         default_root_dir: Each run makes a new folder here.
         checkpoint_every: Steps between saves of `last.ckpt`. By default a tenth of the run,
             or ten minutes if that is sooner.
-        keep_best: Also keep `best.ckpt`, chosen on `val`, and score it instead of the last.
+        keep_best: Also keep `best.ckpt`, and score it instead of the last. `true` chooses on
+            `val`, and `snd` by a score of the pool that needs no labels.
         detectors: Those that `test` scores against the `ood` role. By default, all that can run.
         val_check_interval: Steps between validations, or a share of the run.
         logger: Loggers besides the run's own `metrics.csv`.
@@ -39,7 +40,7 @@ class Trainer(lightning.Trainer):
         precision: str | int | None = None,
         default_root_dir: str | Path = "runs",
         checkpoint_every: int | None = None,
-        keep_best: bool = False,
+        keep_best: KeepBest = False,
         detectors: list[Detector] | None = None,
         val_check_interval: int | float = 0.1,
         log_every_n_steps: int = 25,

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, replace
 
 import torch
-from kornia import enhance
 from torch import Tensor
 
 from shiftlearn.data import Samples
 from shiftlearn.errors import require
 from shiftlearn.losses import IGNORE
-from shiftlearn.views.geometry import boxes, cutout, matrices, send, uniform, warp
+from shiftlearn.views.geometry import boxes, cutout, matrices, uniform, warp
+from shiftlearn.views.photometric import jitter
 from shiftlearn.views.randaugment import rand_augment
 
 SEGMENTATION_JITTER = 0.3
@@ -84,7 +84,10 @@ class Views:
         labels = warp(labels[:, None] + 1.0, sources, "zeros", size, "nearest")[:, 0].long() - 1
         inside = labels >= 0
         target = None if target is None else labels.where(inside, IGNORE)
-        return replace(samples, images=images, target=target, inside=inside)
+        nearness = samples.nearness
+        if nearness is not None:
+            nearness = warp(nearness[:, None].float(), sources, "zeros", size, "nearest")[:, 0]
+        return replace(samples, images=images, target=target, inside=inside, nearness=nearness)
 
     def weak_colours(self, images: Tensor) -> Tensor:
         return _jitter(images, SEGMENTATION_JITTER if self.jitter is None else self.jitter)
@@ -117,9 +120,4 @@ def _offsets(count: int, spare: float, shift: float, whole: bool) -> Tensor:
 
 
 def _jitter(images: Tensor, strength: float) -> Tensor:
-    if not strength:
-        return images
-    brightness, contrast, saturation = send(1 + uniform(3 * len(images), strength), images).chunk(3)
-    images = enhance.adjust_brightness_accumulative(images, brightness)
-    images = enhance.adjust_contrast_with_mean_subtraction(images, contrast)
-    return enhance.adjust_saturation_with_gray_subtraction(images, saturation)
+    return jitter(images, strength) if strength else images

@@ -3,12 +3,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim import Adam, Optimizer
 
-from shiftlearn.errors import require
+from shiftlearn.data import Batch
 from shiftlearn.methods.adaptation.minent import MinEnt
-from shiftlearn.methods.parts.adversary import Adversary
-from shiftlearn.networks.adversarial import OutputDiscriminator
+from shiftlearn.methods.parts.adversary import output_adversary
 
 
 def self_information(logits: Tensor) -> Tensor:
@@ -35,6 +33,10 @@ class AdvEnt(MinEnt):
         discriminator_width: The channels of their first layer. The paper has 64.
     """
 
+    least_squares = False
+    source_weights: Tensor | None = None
+    """How much each source image of this step counts for the discriminators."""
+
     def __init__(
         self,
         weight: float = 0.03,
@@ -47,28 +49,25 @@ class AdvEnt(MinEnt):
 
     def build(self) -> None:
         super().build()
-        smallest = OutputDiscriminator.SMALLEST
-        require(
-            min(self.frame_size) >= smallest, f"AdvEnt needs images of {smallest} pixels a side."
-        )
+        settings = self.classes, self.frame_size, self.discriminator_width, self.least_squares
         self.adversaries = nn.ModuleList(
-            Adversary(OutputDiscriminator(self.classes, self.discriminator_width))
-            for _ in range(self.network.level_count)
+            output_adversary(*settings) for _ in range(self.network.level_count)
         )
 
-    def make_optimizers(self) -> dict[str, Optimizer]:
-        adam = Adam(self.adversaries.parameters(), self.discriminator_lr, (0.9, 0.99), fused=True)
-        return super().make_optimizers() | {"discriminators": adam}
+    def critics(self) -> dict[str, tuple[nn.Module, float]]:
+        return super().critics() | {"discriminators": (self.adversaries, self.discriminator_lr)}
 
-    def adapt(self, source: list[Tensor], target: list[Tensor], valid: Tensor) -> dict[str, Tensor]:
+    def shown(self, logits: Tensor) -> Tensor:
+        """What the discriminators see."""
+        return self_information(logits)
+
+    def adapt(self, batch: Batch, source: list[Tensor], target: list[Tensor]) -> dict[str, Tensor]:
         fool, learn, accuracy = [], [], []
         adversary: Any
-        for adversary, source_logits, target_logits in zip(
-            self.adversaries, source, target, strict=True
-        ):
-            information = self_information(target_logits)
-            fool.append(adversary.fool(information))
-            loss, right = adversary.learn(self_information(source_logits.detach()), information)
+        for adversary, own, other in zip(self.adversaries, source, target, strict=False):
+            own, other = self.shown(own.detach()), self.shown(other)
+            fool.append(adversary.fool(other))
+            loss, right = adversary.learn(own, other, (self.source_weights, None))
             learn.append(loss)
             accuracy.append(right)
         self.figures["discriminator/accuracy"] = accuracy[0]

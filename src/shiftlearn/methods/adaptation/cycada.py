@@ -17,7 +17,6 @@ from shiftlearn.methods.parts.domains import TwoDomains
 from shiftlearn.methods.parts.modes import evaluating, frozen
 from shiftlearn.networks.adversarial import PointDiscriminator
 from shiftlearn.views import to_float
-from shiftlearn.views.geometry import random_crop
 
 SOURCE, TRANSLATION, TASK, FEATURES = range(4)
 ACTIVE = (["network"], ["cyclegan"], ["network"], ["network", "discriminator"])
@@ -128,9 +127,11 @@ class CyCADA(TwoDomains):
         if self.stage == TRANSLATION:
             return self.translation(source, self.weak(batch.unlabelled))
         if self.stage == TASK:
-            return {"supervised": self.supervised(batch, *self.levels(self.translate(source)))}
+            return {
+                "supervised": self.supervised(batch, *self.levels(self.cyclegan.translate(source)))
+            }
 
-        translated, target = self.both(self.translate(source), self.weak(batch.unlabelled))
+        translated, target = self.both(self.cyclegan.translate(source), self.weak(batch.unlabelled))
         outputs = _judged(translated[0]), _judged(target[0])
         discriminator, accuracy = self.adversary.learn(*outputs)
         self.accuracies.copy_(torch.cat([self.accuracies[1:], ranks.mean(accuracy)[None]]))
@@ -143,8 +144,8 @@ class CyCADA(TwoDomains):
         }
 
     def translation(self, source: Tensor, target: Tensor) -> dict[str, Tensor]:
-        source, target = (random_crop(x, self.cyclegan.shape[1:]) for x in (source, target))
-        terms, *fakes = self.cyclegan.losses(source, target, self.seed, self.step)
+        source, target = self.cyclegan.crops(source, target)
+        terms, fakes, _ = self.cyclegan.losses(source, target, self.seed, self.step)
         if self.semantic_weight:
             with evaluating(self.network):
                 with torch.no_grad():
@@ -153,10 +154,6 @@ class CyCADA(TwoDomains):
             errors = cross_entropy(logits, labels).split([len(source), len(target)])
             terms["semantic"] = self.semantic_weight * (errors[0].mean() + errors[1].mean())
         return terms
-
-    @torch.no_grad()
-    def translate(self, source: Tensor) -> Tensor:
-        return self.cyclegan.to_target.translate(source).clamp(0, 1)
 
     def galleries(self) -> dict[str, list[Picture]]:
         sets, found = self.data.roles.sets, {}

@@ -6,13 +6,13 @@ from torch import Tensor
 
 from shiftlearn.data import Batch
 from shiftlearn.errors import require
-from shiftlearn.losses import entropy, weighted_mean
-from shiftlearn.methods.parts.domains import TwoDomains
+from shiftlearn.losses import entropy, image_means, weighted_mean
+from shiftlearn.methods.parts.levels import ThreeLevels
 
 AUXILIARY_SHARE = 0.2
 
 
-class MinEnt(TwoDomains):
+class MinEnt(ThreeLevels):
     """Make the predictions on the target domain confident.
 
         E = mean over target pixels of H(p) / log C
@@ -32,7 +32,6 @@ class MinEnt(TwoDomains):
         prior_slack: mu, the part of its source share that a class may shrink to for free.
     """
 
-    tasks = ("segmentation",)
     class_shares: Tensor
 
     def __init__(
@@ -54,16 +53,13 @@ class MinEnt(TwoDomains):
 
     def study_data(self) -> None:
         super().study_data()
-        counts = self.data.class_counts()
-        self.class_shares.copy_(counts / counts.sum())
+        self.class_shares.copy_(self.data.class_shares())
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        source, target = self.both(self.weak(batch.labelled), self.weak(batch.unlabelled))
-        valid = batch.unlabelled.valid
-        terms = {"supervised": self.supervised(batch, *source)} | self.adapt(source, target, valid)
+    def align(self, batch: Batch, source: Tensor, target: Tensor) -> dict[str, Tensor]:
+        own, other = self.both(source, target)
+        terms = {"supervised": self.supervised(batch, *own)} | self.adapt(batch, own, other)
         if self.prior_weight:
-            p = target[0].softmax(1) * valid[:, None]
-            shares = p.sum((2, 3)) / valid.sum((1, 2))[:, None].clamp(min=1)
+            shares = image_means(other[0].softmax(1), batch.unlabelled.valid)
             lack = (self.prior_slack * self.class_shares - shares).relu()
             terms["class_prior"] = self.prior_weight * lack.sum(1).mean()
         return terms
@@ -72,7 +68,8 @@ class MinEnt(TwoDomains):
         main, *auxiliary = terms
         return self.weight * (main + AUXILIARY_SHARE * sum(auxiliary))
 
-    def adapt(self, source: list[Tensor], target: list[Tensor], valid: Tensor) -> dict[str, Tensor]:
+    def adapt(self, batch: Batch, source: list[Tensor], target: list[Tensor]) -> dict[str, Tensor]:
+        valid = batch.unlabelled.valid
         return {"entropy": self.over_levels([self._entropy(logits, valid) for logits in target])}
 
     def _entropy(self, logits: Tensor, valid: Tensor) -> Tensor:

@@ -6,13 +6,13 @@ from torch import Tensor
 from shiftlearn.data import Batch, Draw, Samples
 from shiftlearn.errors import require
 from shiftlearn.losses import cross_entropy, divergence, entropy, ramp, weighted_mean
-from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.modes import evaluating, untracked
+from shiftlearn.methods.parts.voting import Voting
 from shiftlearn.networks import Network
-from shiftlearn.networks.committee import Committee, vote
+from shiftlearn.networks.committee import vote
 
 
-class DeepCoTraining(Method):
+class DeepCoTraining(Voting):
     """K networks agree on the pool, and stay different by resisting each other's attacks.
 
         agreement = mean_U H(mean_k p_k) - mean_k H(p_k)                  (Jensen-Shannon)
@@ -38,7 +38,6 @@ class DeepCoTraining(Method):
     """
 
     tasks = ("classification", "segmentation")
-    network: Committee
 
     def __init__(
         self,
@@ -52,23 +51,13 @@ class DeepCoTraining(Method):
     ) -> None:
         super().__init__(**kwargs)
         require(networks > 1, "Co-training needs at least two networks.")
+        self.voters = networks
         self.names = ["labelled", *(f"labelled_{k}" for k in range(2, networks + 1))]
         self.agreement_weight, self.diversity_weight = agreement_weight, diversity_weight
         self.epsilon, self.warm_up, self.ramp_up = epsilon, warm_up, ramp_up
 
     def streams(self, batch_size: int) -> dict[str, Draw]:
         return super().streams(batch_size) | dict.fromkeys(self.names, Draw("labelled", batch_size))
-
-    def make_network(self) -> Network:
-        build = self.architecture.build
-        return Committee(
-            [build(self.description, self.fresh, anew=k > 0) for k in range(len(self.names))]
-        )
-
-    def predictions(self, images: Tensor) -> dict[str, Tensor]:
-        members: Any = self.scored.body
-        logits = {f"network_{k}": member(images) for k, member in enumerate(members, 1)}
-        return {"": vote(list(logits.values()))} | logits
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         members, pool = self.network.members, batch.unlabelled

@@ -83,7 +83,7 @@ class WeightedSSL(InRounds):
     def revise(self) -> None:
         if self.clusters:
             features = self.survey("unlabelled", lambda _, features: F.normalize(features))
-            self.group.copy_(k_means(features, self.clusters, self.seed))
+            self.group.copy_(k_means(features, self.clusters, self.seed)[0])
 
     def inner(self, batch: Batch, weights: Tensor) -> dict[str, Tensor]:
         n, pool = len(batch.labelled), batch.unlabelled

@@ -1,11 +1,16 @@
 """The two sides of an adversarial game, as terms of one loss."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from shiftlearn import ranks, seeds
+from shiftlearn.errors import require
 from shiftlearn.methods.parts.modes import frozen
+from shiftlearn.networks.adversarial import OutputDiscriminator
+from shiftlearn.networks.network import resize
 
 
 class Adversary(nn.Module):
@@ -21,17 +26,36 @@ class Adversary(nn.Module):
         self.loss = F.mse_loss if least_squares else F.binary_cross_entropy_with_logits
         self.boundary = 0.5 if least_squares else 0.0
 
-    def _error(self, verdict: Tensor, label: float) -> Tensor:
-        return self.loss(verdict.float(), torch.full_like(verdict, label, dtype=torch.float32))
+    def _error(self, verdict: Tensor, label: float, weights: Tensor | None) -> Tensor:
+        verdict = verdict.float()
+        if weights is None:
+            return self.loss(verdict, torch.full_like(verdict, label))
+        if weights.ndim == 4 and weights.shape[2:] != (1, 1):
+            verdict = resize(verdict, weights.shape[2:])
+        return (
+            weights * self.loss(verdict, torch.full_like(verdict, label), reduction="none")
+        ).mean()
 
-    def fool(self, other: Tensor) -> Tensor:
-        return self._error(frozen(self.discriminator, other), 0)
+    def fool(self, other: Tensor, weights: Tensor | None = None) -> Tensor:
+        """`weights` are per image or per pixel."""
+        return self._error(frozen(self.discriminator, other), 0, weights)
 
-    def learn(self, reference: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+    def learn(
+        self, reference: Tensor, other: Tensor, weights: Sequence[Tensor | None] = (None, None)
+    ) -> tuple[Tensor, Tensor]:
         """The discriminator's loss and its accuracy."""
         zeros, ones = self.discriminator(reference.detach()), self.discriminator(other.detach())
         right = (zeros < self.boundary).float().mean() + (ones >= self.boundary).float().mean()
-        return (self._error(zeros, 0) + self._error(ones, 1)) / 2, right / 2
+        return (self._error(zeros, 0, weights[0]) + self._error(ones, 1, weights[1])) / 2, right / 2
+
+
+def output_adversary(
+    classes: int, size: Sequence[int], width: int, least_squares: bool = False
+) -> Adversary:
+    """For a segmenter's outputs on images of this size."""
+    smallest = OutputDiscriminator.SMALLEST
+    require(min(size) >= smallest, f"The discriminator needs images of {smallest} pixels a side.")
+    return Adversary(OutputDiscriminator(classes, width), least_squares)
 
 
 class ImageHistory(nn.Module):

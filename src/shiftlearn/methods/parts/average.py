@@ -14,6 +14,12 @@ def _tensors(network: nn.Module) -> list[Tensor]:
     return [t for t in (*network.parameters(), *network.buffers()) if t.is_floating_point()]
 
 
+def frozen_copy(network: Any) -> Any:
+    """A copy that takes no gradient. It shares the weights that the network itself has frozen."""
+    shared = {id(p): p for p in network.parameters() if not p.requires_grad}
+    return deepcopy(network, memo=shared).requires_grad_(False)
+
+
 class MovingAverage(nn.Module):
     """average <- d average + (1 - d) live, for weights and batch-norm statistics alike.
 
@@ -22,9 +28,7 @@ class MovingAverage(nn.Module):
 
     def __init__(self, network: Any, decay: float) -> None:
         super().__init__()
-        frozen = {id(p): p for p in network.parameters() if not p.requires_grad}
-        self.network = deepcopy(network, memo=frozen).requires_grad_(False)  # It shares those.
-        self.decay = decay
+        self.network, self.decay = frozen_copy(network), decay
         self._pairs: list[tuple[Tensor, Tensor]] = []
 
     def forward(self, images: Tensor) -> Tensor:

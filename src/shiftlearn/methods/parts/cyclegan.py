@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from shiftlearn.methods.parts.adversary import Adversary, ImageHistory
 from shiftlearn.networks.adversarial import PatchDiscriminator, Translator
+from shiftlearn.views.geometry import random_crop
 
 HISTORY = 50
 
@@ -51,20 +52,35 @@ class CycleGAN(nn.Module):
 
     def losses(
         self, source: Tensor, target: Tensor, *key: int
-    ) -> tuple[dict[str, Tensor], Tensor, Tensor]:
-        """The terms, G(source) and F(target). `key` seeds the history alike on every rank."""
+    ) -> tuple[dict[str, Tensor], list[Tensor], list[Tensor]]:
+        """The terms, [G s, F t] and [F G s, G F t]. `key` seeds the history alike on every rank."""
         terms: dict[str, list[Tensor]] = {"gan": [], "cycle": [], "image_discriminator": []}
-        fakes = []
+        fakes, cycled = [], []
         for there, back, start, real in (
             (self.to_target, self.to_source, source, target),
             (self.to_source, self.to_target, target, source),
         ):
             fakes.append(fake := there.translate(start))
             terms["gan"].append(there.adversary.fool(fake))
-            terms["cycle"].append(self.cycle * 2 * F.l1_loss(back.translate(fake), start))
+            cycled.append(back.translate(fake))
+            terms["cycle"].append(self.cycle * 2 * F.l1_loss(cycled[-1], start))
             if self.identity:
                 kept = 2 * F.l1_loss(there.translate(real), real)
                 terms.setdefault("identity", []).append(self.cycle * self.identity * kept)
             shown = there.history.exchange(fake, *key, len(fakes))
             terms["image_discriminator"].append(there.adversary.learn(real, shown)[0])
-        return {name: first + second for name, (first, second) in terms.items()}, fakes[0], fakes[1]
+        return {name: first + second for name, (first, second) in terms.items()}, fakes, cycled
+
+    def forward(
+        self, source: Tensor, target: Tensor, *key: int
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The source in the target's look, and the terms, which come from crops."""
+        source_crops, target_crops = self.crops(source, target)
+        return self.translate(source), self.losses(source_crops, target_crops, *key)[0]
+
+    def crops(self, *images: Tensor) -> list[Tensor]:
+        return [random_crop(own, self.shape[1:]) for own in images]
+
+    @torch.no_grad()
+    def translate(self, source: Tensor) -> Tensor:
+        return self.to_target.translate(source).clamp(0, 1)

@@ -1,5 +1,6 @@
 """The base of the methods that treat the labelled images and the pool as two domains."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
@@ -26,12 +27,19 @@ class TwoDomains(Method):
         super().__init__(**kwargs)
         self.statistics = statistics
 
-    def both(self, source: Tensor, target: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """Each domain's main and auxiliary logits."""
+    def both(
+        self, source: Tensor, target: Tensor, run: Callable[[Tensor], list[Tensor]] | None = None
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Each domain's main and auxiliary logits, or whatever else `run` gives."""
+        run = run or self.levels
         if self.statistics == "joint" and source.shape[1:] == target.shape[1:]:
-            levels = self.levels(torch.cat([source, target]))
-            parts = [logits.split([len(source), len(target)]) for logits in levels]
+            parts = [x.split([len(source), len(target)]) for x in run(torch.cat([source, target]))]
             return [part[0] for part in parts], [part[1] for part in parts]
         with untracked(self.network, self.statistics == "target"):
-            source_levels = self.levels(source)
-        return source_levels, self.levels(target)
+            own = run(source)
+        return own, run(target)
+
+    def features_and_levels(self, images: Tensor) -> list[Tensor]:
+        """The encoder's last features, and then the logits."""
+        maps = self.network.encode(images)
+        return [maps[-1], *self.network.decode(maps, images)]

@@ -12,7 +12,7 @@ from shiftlearn.networks.classifiers import MeanOnlyBatchNorm
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm, MeanOnlyBatchNorm)
 
 
-def frozen(network: nn.Module, inputs: Tensor) -> Tensor:
+def frozen(network: nn.Module, *inputs: Tensor) -> Tensor:
     """A pass whose gradient reaches the inputs but not the network."""
     return functional_call(network, {k: p.detach() for k, p in network.named_parameters()}, inputs)
 

@@ -47,12 +47,16 @@ class InRounds(Method):
 
         return self.data.map(role, look)
 
+    @property
+    def round(self) -> int:
+        """Counted from 0, and negative during the warm-up."""
+        return self._round_at(self.progress)
+
+    def _round_at(self, progress: float) -> int:
+        return math.floor((progress - self.warm_up) / (1 - self.warm_up) * self.rounds)
+
     def prepare_step(self) -> None:
         super().prepare_step()
-        before, now = (
-            math.floor((step / self.total_steps - self.warm_up) / (1 - self.warm_up) * self.rounds)
-            for step in (self.step - 1, self.step)
-        )
-        if self.warm and now != before:
+        if self.warm and self.round != self._round_at((self.step - 1) / self.total_steps):
             with torch.no_grad(), evaluating(self):
                 self.revise()

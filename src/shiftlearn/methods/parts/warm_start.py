@@ -9,6 +9,7 @@ from shiftlearn.data import Description
 from shiftlearn.errors import require
 from shiftlearn.networks import Network, is_built_in
 from shiftlearn.networks.catalogue import DEFAULTS
+from shiftlearn.networks.committee import Committee
 from shiftlearn.settings import Settings
 from shiftlearn.training import record
 
@@ -43,6 +44,10 @@ def load_weights(network: Network, data: Description, run: str | Path) -> None:
         f"It was trained at --data.image_size [{earlier.height},{earlier.width}] with "
         f"{earlier.channels} channel(s). Leave --model.network out to use its network."
     )
+    if isinstance(network, Committee) and not any(".body." in key for key in saved):
+        for member in network.members:
+            load_weights(member, data, run)
+        return
     saved, own = (_without_branches(state) for state in (saved, network.state_dict()))
     require(set(saved) == set(own), f"{run} holds another network. {advice}")
     outputs = network.output_keys()
@@ -53,6 +58,7 @@ def load_weights(network: Network, data: Description, run: str | Path) -> None:
                 tensor.shape[start:] == saved[key].shape[start:], f"{run} does not fit. {advice}"
             )
             if key in outputs:
-                tensor[new] = saved[key][old].to(tensor.device)
+                by_class = saved[key].unflatten(0, (len(earlier.classes), -1))
+                tensor.unflatten(0, (len(data.classes), -1))[new] = by_class[old].to(tensor.device)
             else:
                 tensor.copy_(saved[key])

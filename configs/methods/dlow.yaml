@@ -1,0 +1,20 @@
+# Gong et al. 2019, on AdaptSegNet's recipe.
+model:
+  class_path: DLOW
+  init_args:
+    weight: 0.001
+    translation: {kind: cyclegan, width: 64, blocks: 9, crop: 400, cycle_weight: 10, lr: 0.0002}
+    discriminator_lr: 0.0001
+    discriminator_width: 64
+    network: deeplab-v2/resnet101.tv_in1k
+    views: {shift: 0, rotate: 0, scale: 0, jitter: 0}
+    optimizer: sgd
+    lr: 0.0025
+    backbone_rate: 0.1
+    weight_decay: 0.0005
+    schedule: poly
+data:
+  class_path: SegmentationData
+  init_args: {batch_size: 1}
+trainer:
+  max_steps: 150000

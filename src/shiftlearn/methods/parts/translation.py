@@ -1,0 +1,140 @@
+"""Ways to give source images the target's look."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from shiftlearn.errors import require, unknown
+from shiftlearn.methods.parts.cyclegan import CycleGAN
+from shiftlearn.methods.parts.modes import evaluating
+from shiftlearn.networks import is_built_in
+from shiftlearn.networks.adversarial import Painter, repainted
+from shiftlearn.networks.encoders import Encoder
+from shiftlearn.networks.network import resize
+from shiftlearn.networks.normalisation import Fixed
+
+Translated = tuple[Tensor, dict[str, Tensor]]
+"""The source images in the target's look, without a gradient, and the translator's own terms."""
+
+
+def partners(source: Tensor, target: Tensor) -> Tensor:
+    """One target image, or map, for each of the source's."""
+    return target[torch.arange(len(source), device=target.device) % len(target)]
+
+
+def fourier(source: Tensor, target: Tensor, band: float) -> Tensor:
+    """The source's phase, with the target's amplitude within band min(H, W) of zero frequency."""
+    size, reach = source.shape[2:], int(band * min(source.shape[2:]))
+    with torch.autocast(source.device.type, enabled=False):
+        own, other = (
+            torch.fft.rfft2(source),
+            torch.fft.rfft2(resize(partners(source, target), size)),
+        )
+        for rows in (slice(reach + 1), slice(size[0] - reach, None)):
+            low = ..., rows, slice(reach + 1)
+            own[low] = torch.polar(other[low].abs(), own[low].angle())
+        return torch.fft.irfft2(own, size).clamp(0, 1)
+
+
+def _moments(maps: Tensor) -> tuple[Tensor, Tensor]:
+    variance, mean = torch.var_mean(maps.float(), (2, 3), correction=0, keepdim=True)
+    return mean, (variance + 1e-5).sqrt()
+
+
+def adain(content: Tensor, style: Tensor) -> Tensor:
+    """Each channel of each map, with the style's mean and deviation."""
+    (mean, deviation), (new_mean, new_deviation) = map(
+        _moments, (content, partners(content, style))
+    )
+    return (content - mean) * (new_deviation / deviation) + new_mean
+
+
+class Fourier(nn.Module):
+    def __init__(self, band: float) -> None:
+        super().__init__()
+        self.band = band
+
+    def forward(self, source: Tensor, target: Tensor, *key: int) -> Translated:
+        return fourier(source, target, self.band), {}
+
+
+class AdaIN(nn.Module):
+    """Style transfer through a frozen encoder E (Huang and Belongie 2017).
+
+        t = adain(E(source), E(target)),  x = paint(t)
+        loss = MSE(E(x), t) + 10 sum_levels MSE of the means and deviations of E(x) and E(target)
+
+    Departure: the decoder is small, and paints a change to the source instead of a new image.
+    """
+
+    def __init__(self, encoder: str, pretrained: bool, channels: int, width: int) -> None:
+        super().__init__()
+        self.normalise = Fixed((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+        self.encoder = Encoder(encoder, stages=3, pretrained=pretrained).requires_grad_(False)
+        self.paint = Painter(self.encoder.widths[-1], channels, width)
+        self.to(memory_format=torch.channels_last)
+
+    def encode(self, images: Tensor) -> list[Tensor]:
+        with evaluating(self.encoder):
+            return self.encoder(self.normalise(images))
+
+    def forward(self, source: Tensor, target: Tensor, *key: int) -> Translated:
+        styles = self.encode(partners(source, target))
+        wanted = adain(self.encode(source)[-1], styles[-1])
+        made = repainted(source, self.paint(wanted, source))
+        found = self.encode(made)
+        style = [
+            F.mse_loss(own, other)
+            for pair in zip(found, styles, strict=True)
+            for own, other in zip(*map(_moments, pair), strict=True)
+        ]
+        terms = {
+            "content": F.mse_loss(found[-1].float(), wanted),
+            "style": 10 * torch.stack(style).sum(),
+        }
+        return made.detach().clamp(0, 1), terms
+
+
+@dataclass(frozen=True)
+class Translation:
+    """How source images get the target's look. A learned translator trains beside the network.
+
+    Args:
+        kind: `fourier` needs no training.
+        band: For `fourier`, the highest swapped frequency, as a share of the shorter side.
+        encoder: For `adain`, the timm network whose first three stages measure style.
+        width: The channels of a learned translator's finest layer.
+        blocks: For `cyclegan`, its residual blocks.
+        crop: For `cyclegan`, the largest side of the crops that it trains on.
+        cycle_weight: For `cyclegan`, the weight of cycle consistency.
+        lr: Adam's peak rate for a learned translator.
+    """
+
+    kind: Literal["none", "fourier", "adain", "cyclegan"] = "none"
+    band: float = 0.01
+    encoder: str = "resnet18.a1_in1k"
+    width: int = 8
+    blocks: int = 2
+    crop: int = 64
+    cycle_weight: float = 1.0
+    lr: float = 0.001
+
+    def __post_init__(self) -> None:
+        if self.kind not in (known := ("none", "fourier", "adain", "cyclegan")):
+            raise unknown("translation", self.kind, known)
+        require(0 <= self.band < 0.5, "translation.band is a share from 0 to under 0.5.")
+
+    def build(self, channels: int, size: tuple[int, int], download: bool) -> nn.Module | None:
+        if self.kind == "adain":
+            require(is_built_in(f"fpn/{self.encoder}"), f"{self.encoder} is no timm name.")
+            return AdaIN(self.encoder, download and "." in self.encoder, channels, self.width)
+        if self.kind == "cyclegan":
+            require(
+                min(*size, self.crop) >= 8, "CycleGAN needs images of at least 8 pixels a side."
+            )
+            shape = channels, min(size[0], self.crop), min(size[1], self.crop)
+            return CycleGAN(shape, self.width, self.blocks, True, self.cycle_weight, 0.0)
+        return Fourier(self.band) if self.kind == "fourier" else None
