@@ -104,8 +104,9 @@ def digit_rivals():
 
 def animal_rivals():
     data = cifar10(4900, 1500) | ANIMALS | {"mismatch": 0.6}
-    own = FROZEN | {"model.lr": 0.05, "model.weight_decay": 0}
-    versus_rivals("Animals, 60%", data, auto_rivals.ON_FROZEN, "Auto", **own)
+    for lr in (0.002, 0.01, 0.05):
+        own = FROZEN | {"model.lr": lr, "model.weight_decay": 0}
+        versus_rivals(f"Animals, 60%, rate {lr}", data, auto_rivals.ON_FROZEN, "Auto", **own)
 
 
 PARTS = {

@@ -8,7 +8,7 @@ import torch
 from rigs import Rig, bce, ce, mean, mse
 
 from shiftlearn import BadGAN, CatGAN, FeatureMatchingGAN, TripleGAN
-from shiftlearn.data.description import Shape
+from shiftlearn.description import Shape
 from shiftlearn.networks.adversarial import Generator
 
 

@@ -11,9 +11,10 @@ from torch.utils.data import TensorDataset
 from torchvision import datasets
 
 from shiftlearn import UASD, ClassificationData, PiModel
-from shiftlearn.data import cache, decoding, image_set, named
-from shiftlearn.data.description import Shape
+from shiftlearn.data import cache, image_set, named
+from shiftlearn.description import Shape
 from shiftlearn.errors import InputError
+from shiftlearn.files import decoding
 
 
 def test_folders_fill_the_five_roles():

@@ -15,6 +15,7 @@ COMMANDS = {
     "export": ("export", "Write a checkpoint's network as ONNX."),
     "compare": ("compare", "Test whether the unlabelled images helped, over several splits."),
     "audit": ("audit", "Say whether a pool looks like the labelled images, before any training."),
+    "segment": ("segment", "Make masks without labels, by classic algorithms or co-segmentation."),
     "methods": ("methods", "List every method with its family, tasks and paper."),
 }
 

@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> None:
 
     from shiftlearn.data.locations import is_manifest
     from shiftlearn.errors import require
-    from shiftlearn.inference.outputs import claim
+    from shiftlearn.files.outputs import claim
     from shiftlearn.networks import BACKBONE
     from shiftlearn.ood.audit import audit
 

@@ -12,8 +12,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--output", required=True, type=Path, help="the .onnx file")
     args = parser.parse_args(arguments[1:])
 
+    from shiftlearn.files.outputs import claim
     from shiftlearn.inference.export import export
-    from shiftlearn.inference.outputs import claim
     from shiftlearn.training.record import find
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -19,6 +19,7 @@ def main(arguments: list[str]) -> None:
         "--output", required=True, type=Path, help="a CSV file, or a folder for masks"
     )
     parser.add_argument("--scale", type=float, help="resize by this factor and segment in windows")
+    parser.add_argument("--crf", action="store_true", help="refine masks by a dense CRF")
     parser.add_argument("--ensemble", nargs="+", default=[], help=common.ENSEMBLE)
     parser.add_argument(
         "--detector",
@@ -38,11 +39,13 @@ def main(arguments: list[str]) -> None:
     args = parser.parse_args(arguments[1:])
     require(args.scale is None or 0 < args.scale <= 8, "--scale must be above 0, and at most 8.")
 
-    from shiftlearn.inference import inputs, outputs, predict, rejection
+    from shiftlearn.files import inputs, outputs
+    from shiftlearn.inference import predict, rejection
     from shiftlearn.training.record import find
 
     method = common.load_checkpoint(args).to(common.best_device())
     dense = method.description.task == "segmentation"
+    require(dense or not args.crf, "--crf refines masks, and this is a classifier.")
     files = inputs.list_images(args.input, skip_masks=dense)
     require(
         not args.output.exists() or args.output.is_dir() == dense,
@@ -56,7 +59,7 @@ def main(arguments: list[str]) -> None:
     skipped: dict[str, str] = {}
     bar = {"total": len(files), "unit": "image", "delay": 1}
     if dense:
-        masks = predict.segment(method, files, skipped.__setitem__, args.scale)
+        masks = predict.segment(method, files, skipped.__setitem__, args.scale, args.crf)
         outputs.write_masks(tqdm(masks, **bar), files, method.description.classes, args.output)  # type: ignore[call-overload]
     else:
         labels = predict.classify(method, rules, files, skipped.__setitem__)

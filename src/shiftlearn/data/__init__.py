@@ -3,9 +3,9 @@
 from shiftlearn.data.base import Data
 from shiftlearn.data.batch import Batch, Draw, Samples
 from shiftlearn.data.classification import ClassificationData, Digits
-from shiftlearn.data.description import Description, Role, Task
 from shiftlearn.data.scenes import Scenes
 from shiftlearn.data.segmentation import SegmentationData
+from shiftlearn.description import Description, Role, Task
 
 __all__ = [
     "Batch",

@@ -14,11 +14,11 @@ from torch import Tensor
 from shiftlearn import ranks
 from shiftlearn.data import checks
 from shiftlearn.data.batch import Batch, Draw, Samples
-from shiftlearn.data.description import ROLES, Description, Role, Task
 from shiftlearn.data.folds import hold_out_fold
 from shiftlearn.data.image_set import ImageSet, Store, settle
 from shiftlearn.data.roles import Roles
 from shiftlearn.data.stream import OrderedPass, Stream, TrainingStream
+from shiftlearn.description import ROLES, Description, Role, Task
 from shiftlearn.errors import InputError, require
 from shiftlearn.settings import Configurable
 

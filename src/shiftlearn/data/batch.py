@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from shiftlearn.data.description import Role
+from shiftlearn.description import Role
 
 
 class Draw(NamedTuple):

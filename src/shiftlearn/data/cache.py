@@ -12,8 +12,8 @@ from platformdirs import user_cache_path
 from tqdm import tqdm
 from xxhash import xxh3_64_hexdigest
 
-from shiftlearn.data.decoding import UNREADABLE
 from shiftlearn.data.image_set import OnDisk, hash_rows
+from shiftlearn.files.decoding import UNREADABLE
 
 VERSION = 3
 """Raise it when decoding or resizing changes, so that old arrays are not used."""

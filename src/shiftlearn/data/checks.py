@@ -4,8 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
-from shiftlearn.data.description import ROLES, Role
 from shiftlearn.data.roles import Roles
+from shiftlearn.description import ROLES, Role
 from shiftlearn.errors import InputError, listing, require
 
 

@@ -12,12 +12,12 @@ from shiftlearn import seeds
 from shiftlearn.data import checks, locations, splits
 from shiftlearn.data.base import Data
 from shiftlearn.data.class_names import relabel, seen_positions
-from shiftlearn.data.description import ROLES, Description, Role, Shape, Size, as_size
 from shiftlearn.data.image_set import ImageSet
 from shiftlearn.data.locations import Location
 from shiftlearn.data.noise import NOISES, noise
 from shiftlearn.data.roles import FOREIGN, Roles
 from shiftlearn.data.sources import Source
+from shiftlearn.description import ROLES, Description, Role, Shape, Size, as_size
 from shiftlearn.errors import InputError, listing, require
 from shiftlearn.settings import Settings
 

@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageOps
 
-from shiftlearn.data import decoding, pairs
 from shiftlearn.data.cache import decode_once
 from shiftlearn.data.image_set import OnDisk
-from shiftlearn.data.masks import png_channels, shrink
+from shiftlearn.data.mask_sets import refuse
 from shiftlearn.errors import InputError, require
+from shiftlearn.files import decoding, pairs
+from shiftlearn.files.masks import png_channels, shrink
 
 
 def as_nearness(depth: np.ndarray) -> np.ndarray:
@@ -43,8 +44,7 @@ def load(images: list[str], height: int, width: int) -> OnDisk:
         (height, width, 2),
         str(depths),
     )
-    lines = "".join(f"\n  {files[row]}: {cause}" for row, cause in failures.items())
-    require(not failures, f"{len(failures)} depth map(s) cannot be used:{lines}")
+    refuse(files, failures, "depth map")
     return rows
 
 

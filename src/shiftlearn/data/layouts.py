@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shiftlearn.data.masks import Legend
-from shiftlearn.data.pairs import Pairs, match
 from shiftlearn.errors import require
+from shiftlearn.files.masks import Legend
+from shiftlearn.files.pairs import Pairs, match
 
 # A class, and its ids in Cityscapes and GTA5, in SYNTHIA, and in Mapillary Vistas v1.2.
 _STREETS = {

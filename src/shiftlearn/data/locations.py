@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 from torch.utils.data import Dataset
 
-from shiftlearn.data import manifests, named
+from shiftlearn.data import named
 from shiftlearn.data.cache import stamp
-from shiftlearn.data.decoding import image_files, subfolders
-from shiftlearn.data.description import Role
 from shiftlearn.data.sources import Files, Source, encode, from_arrays, from_dataset
+from shiftlearn.description import Role
 from shiftlearn.errors import InputError, listing, require, unknown
+from shiftlearn.files import manifests
+from shiftlearn.files.decoding import image_files, subfolders
 
 Location = str | Path | Dataset
 """With `os.PathLike` here, the command line would read `null` as a folder called None."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from shiftlearn.data.description import Shape
+from shiftlearn.description import Shape
 
 NOISES = ("gaussian", "uniform")
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from shiftlearn.data.description import Role, Shape
 from shiftlearn.data.image_set import ImageSet
+from shiftlearn.description import Role, Shape
 from shiftlearn.errors import require
 
 FOREIGN = -1

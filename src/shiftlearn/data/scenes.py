@@ -8,9 +8,9 @@ import torch
 from shiftlearn import seeds
 from shiftlearn.data.base import Data
 from shiftlearn.data.depth import as_nearness
-from shiftlearn.data.description import Description, Role, Shape, Size, as_size
 from shiftlearn.data.image_set import ImageSet, Store
 from shiftlearn.data.roles import Roles
+from shiftlearn.description import Description, Role, Shape, Size, as_size
 from shiftlearn.errors import require
 
 DAYLIGHT = {

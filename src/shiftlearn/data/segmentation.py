@@ -6,15 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shiftlearn.data import depth, groups, locations, manifests, pairs, splits
+from shiftlearn.data import depth, groups, locations, splits
 from shiftlearn.data.base import Data
-from shiftlearn.data.description import Description, Role, Shape, Size, as_size
 from shiftlearn.data.image_set import ImageSet, Store
 from shiftlearn.data.layouts import CLASS_SETS, LAYOUTS
-from shiftlearn.data.masks import Legend, read_palette
-from shiftlearn.data.pairs import Pairs
+from shiftlearn.data.mask_sets import as_source, load_pairs, mask_values
 from shiftlearn.data.roles import Roles
+from shiftlearn.description import Description, Role, Shape, Size, as_size
 from shiftlearn.errors import InputError, listing, require, unknown
+from shiftlearn.files import manifests, pairs
+from shiftlearn.files.masks import Legend, read_palette
+from shiftlearn.files.pairs import Pairs
 from shiftlearn.losses import IGNORE
 from shiftlearn.settings import Settings
 
@@ -114,9 +116,9 @@ class SegmentationData(Data):
             if self.target_size and role in ("unlabelled", "test"):
                 shape = Shape(*self.target_size, shape.channels)
             if role == "unlabelled":
-                roles.sets[role] = source.files.load(shape)
+                roles.sets[role] = as_source(source).load(shape)
             else:
-                roles.sets[role] = source.load(shape, self._legend(source), roles.classes)
+                roles.sets[role] = load_pairs(source, shape, self._legend(source), roles.classes)
             if role == "labelled":
                 self._carve(roles, source)
         if not trained:
@@ -128,7 +130,8 @@ class SegmentationData(Data):
 
     def _resolution(self, found: dict[Role, Pairs], shape: Shape) -> dict[str, Any]:
         areas = {
-            role: [h * w for h, w, _ in source.files.shapes()] for role, source in found.items()
+            role: [h * w for h, w, _ in as_source(source).shapes()]
+            for role, source in found.items()
         }
         typical = areas["unlabelled" if self.target_size and "unlabelled" in areas else "labelled"]
         height, width = self.target_size or shape[:2]
@@ -144,7 +147,7 @@ class SegmentationData(Data):
 
     def _start(self, labelled: Pairs) -> Roles:
         legend = self._legend(labelled)
-        classes = self.classes or legend.classes(labelled.values(legend))
+        classes = self.classes or legend.classes(mask_values(labelled, legend))
         require(
             1 < len(classes) < IGNORE,
             f"{labelled.origin} has {len(classes)} classes, not 2 to {IGNORE - 1}.",
@@ -154,7 +157,7 @@ class SegmentationData(Data):
             require(
                 labelled.legend and strangers < set(classes), f"{known}, not {listing(classes)}."
             )
-        shape = labelled.files.working_shape(self.image_size, self.channels, MAX_DEFAULT_SIDE)
+        shape = as_source(labelled).working_shape(self.image_size, self.channels, MAX_DEFAULT_SIDE)
         roles = Roles({}, classes, shape)
         if not (self.classes or legend.names):
             roles.notes.append(f"The classes in the labelled masks: {listing(classes, 30)}.")

@@ -11,11 +11,12 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
-from shiftlearn.data import decoding
+from shiftlearn.data.arrays import as_images, conform
 from shiftlearn.data.cache import decode_once
-from shiftlearn.data.description import Shape
 from shiftlearn.data.image_set import ImageSet
+from shiftlearn.description import Shape
 from shiftlearn.errors import InputError, require
+from shiftlearn.files import decoding
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Arrays(Source):
         return [Shape(*self.images.shape[1:])]
 
     def load(self, shape: Shape) -> ImageSet:
-        return ImageSet.whole(decoding.conform(self.images, shape))
+        return ImageSet.whole(conform(self.images, shape))
 
 
 @dataclass
@@ -89,7 +90,7 @@ class Items(Source):
         return [Shape(*image.shape[1:]) for image in self.images]
 
     def load(self, shape: Shape) -> ImageSet:
-        return ImageSet.whole(torch.cat([decoding.conform(image, shape) for image in self.images]))
+        return ImageSet.whole(torch.cat([conform(image, shape) for image in self.images]))
 
 
 def encode(
@@ -128,7 +129,7 @@ def from_arrays(
     classes: Sequence[object] | np.ndarray | None = None,
 ) -> Arrays:
     try:
-        pixels = decoding.as_images(images)
+        pixels = as_images(images)
         return Arrays(origin, *encode(labels, classes, len(pixels)), pixels)
     except InputError as error:
         raise InputError(f"Cannot use {origin}: {error}.") from None
@@ -145,7 +146,7 @@ def from_dataset(dataset: Dataset, labelled: bool) -> Source:
             image, *rest = item if isinstance(item, tuple | list) else (item,)
             if isinstance(image, Image.Image):
                 image = decoding.pixels(image.copy(), decoding.shape_of(image))
-            images.append(decoding.as_images(np.asarray(image)[None]))
+            images.append(as_images(np.asarray(image)[None]))
             labels += [np.asarray(label) for label in rest[:1] if labelled]
         require(images, "it is empty")
         named = getattr(dataset, "classes", None)

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from shiftlearn import ranks, seeds
 from shiftlearn.data.batch import Batch, Samples
-from shiftlearn.data.description import Role
 from shiftlearn.data.image_set import ImageSet
+from shiftlearn.description import Role
 
 
 @lru_cache(maxsize=32)

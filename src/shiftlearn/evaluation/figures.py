@@ -9,14 +9,13 @@ import numpy as np
 import torch
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
+from shiftlearn.files.outputs import TINT, class_colours
 from shiftlearn.losses import IGNORE
 
-TINT = 0.55
 STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
 Curves = dict[str, list[tuple[float, float]]]
 
@@ -29,16 +28,11 @@ def to_pil(image: Tensor) -> Image.Image:
     return Image.fromarray(image.permute(1, 2, 0).squeeze(2).cpu().numpy())
 
 
-def class_colours() -> Tensor:
-    """(256, 3) uint8. Neighbouring classes get distant hues."""
-    position = np.arange(256)
-    hsv = np.stack([position * 0.618 % 1, 0.9 - position // 8 % 2 * 0.4, 1 - position % 3 * 0.2], 1)
-    return torch.from_numpy(255 * hsv_to_rgb(hsv)).to(torch.uint8)
-
-
 def overlay(image: Tensor, labels: Tensor) -> Tensor:
     """The (C, H, W) uint8 image, tinted by class except where the label is ignored."""
-    tinted = (1 - TINT) * image + TINT * class_colours()[labels.long()].permute(2, 0, 1)
+    tinted = (1 - TINT) * image + TINT * torch.from_numpy(class_colours())[labels.long()].permute(
+        2, 0, 1
+    )
     return tinted.to(torch.uint8).where(labels != IGNORE, image)
 
 

@@ -3,17 +3,21 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from shiftlearn.data import Description, decoding
-from shiftlearn.data.description import Shape
+from shiftlearn.data import Description
+from shiftlearn.description import Shape
+from shiftlearn.errors import require
 from shiftlearn.evaluation.segmentation import label_map
-from shiftlearn.inference.inputs import Inputs, ahead, list_images
+from shiftlearn.files import decoding
+from shiftlearn.files.inputs import Inputs, ahead, list_images
+from shiftlearn.files.outputs import Label, Mask
+from shiftlearn.inference.crf import refine
 from shiftlearn.inference.rejection import UNKNOWN, Judge
 from shiftlearn.views import to_float
 
@@ -32,20 +36,6 @@ class Trained(Protocol):
     def outputs(self, images: Tensor) -> dict[str, Tensor]: ...
 
 
-class Label(NamedTuple):
-    path: str
-    label: str
-    confidence: float
-    foreignness: float
-    """The detector's score. By default, the log-odds against the top class."""
-
-
-class Mask(NamedTuple):
-    path: str
-    mask: np.ndarray
-    """(H, W) uint8 positions in the classes, at the image's own size."""
-
-
 def _images(method: Trained, pixels: np.ndarray) -> Tensor:
     """From (N, H, W, C) uint8."""
     return to_float(torch.tensor(pixels).to(method.device).permute(0, 3, 1, 2))
@@ -57,13 +47,14 @@ def _logits(method: Trained, pixels: np.ndarray) -> Tensor:
 
 
 def predict_all(
-    method: Trained, inputs: Inputs, judge: Judge, scale: float | None
+    method: Trained, inputs: Inputs, judge: Judge, scale: float | None, crf: bool
 ) -> list[Label] | list[Mask]:
     def warn(file: str, cause: str) -> None:
         warnings.warn(f"Skipped {file}: {cause}", stacklevel=1)
 
     if method.description.task == "segmentation":
-        return list(segment(method, list_images(inputs, skip_masks=True), warn, scale))
+        return list(segment(method, list_images(inputs, skip_masks=True), warn, scale, crf))
+    require(not crf, "The CRF refines masks, and this is a classifier.")
     return list(classify(method, judge, list_images(inputs), warn))
 
 
@@ -93,7 +84,11 @@ def classify(
 
 
 def segment(
-    method: Trained, files: Sequence[str], on_skip: OnSkip, scale: float | None = None
+    method: Trained,
+    files: Sequence[str],
+    on_skip: OnSkip,
+    scale: float | None = None,
+    crf: bool = False,
 ) -> Iterator[Mask]:
     """Images are resized as `test` resizes them. Large ones, or all if `scale` is given, are
     resized by the scale of training and read in windows of the working size."""
@@ -111,11 +106,19 @@ def segment(
             on_skip(file, str(error))
             return None
 
+    def logits(pixels: np.ndarray) -> Tensor:
+        found = _logits(method, pixels[None])[0]
+        if not crf:
+            return found
+        return torch.from_numpy(refine(found.permute(1, 2, 0).cpu().numpy(), pixels)).permute(
+            2, 0, 1
+        )
+
     for file, own, pixels in filter(None, ahead(decode, files)):
         if pixels.shape[:2] == tuple(window):
-            mask = label_map(_logits(method, pixels[None])[0], own[:2]).byte().cpu().numpy()
+            mask = label_map(logits(pixels), own[:2]).byte().cpu().numpy()
         else:
-            labels = Image.fromarray(_in_windows(method, pixels, window))
+            labels = Image.fromarray(_in_windows(logits, pixels, window))
             mask = np.array(labels.resize((own.width, own.height), Image.Resampling.NEAREST))
         yield Mask(file, mask)
 
@@ -129,11 +132,13 @@ def _spans(length: int, window: int) -> list[tuple[slice, slice]]:
     return [(slice(at, at + window), slice(cuts[i], cuts[i + 1])) for i, at in enumerate(starts)]
 
 
-def _in_windows(method: Trained, pixels: np.ndarray, window: Sequence[int]) -> np.ndarray:
+def _in_windows(
+    logits: Callable[[np.ndarray], Tensor], pixels: np.ndarray, window: Sequence[int]
+) -> np.ndarray:
     """Only labels are stitched, so memory does not grow with the classes."""
     labels = np.empty(pixels.shape[:2], np.uint8)
     for (rows, y), (columns, x) in product(*map(_spans, labels.shape, window)):
-        found = _logits(method, pixels[None, rows, columns])[0].max(0).indices.cpu().numpy()
+        found = logits(pixels[rows, columns]).max(0).indices.cpu().numpy()
         found = found[y.start - rows.start :, x.start - columns.start :]
         labels[y, x] = found[: y.stop - y.start, : x.stop - x.start]
     return labels

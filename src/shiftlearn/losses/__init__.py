@@ -1,5 +1,6 @@
 """Pure tensor functions and schedules. Classes are always on dimension 1."""
 
+from shiftlearn.description import IGNORE
 from shiftlearn.losses.functions import (
     binary_entropy,
     cross_entropy,
@@ -14,7 +15,6 @@ from shiftlearn.losses.functions import (
     weighted_mean,
 )
 from shiftlearn.losses.schedules import linear_ramp, ramp
-from shiftlearn.losses.supervised import IGNORE
 
 __all__ = [
     "IGNORE",

@@ -8,11 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from shiftlearn import ranks
+from shiftlearn.description import IGNORE
 from shiftlearn.errors import require
 from shiftlearn.losses.functions import cross_entropy, soft_cross_entropy, to_shares, weighted_mean
 
-IGNORE = 255
-"""The label of a pixel that is neither trained on nor scored."""
 AUXILIARY_WEIGHT = 0.1
 
 ClassWeights = list[float] | Literal["balanced"]

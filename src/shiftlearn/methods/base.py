@@ -16,8 +16,9 @@ from shiftlearn.data.locations import Location
 from shiftlearn.errors import require
 from shiftlearn.evaluation.pool import Opinion
 from shiftlearn.evaluation.scores import Findings, Picture, Scores
-from shiftlearn.inference.inputs import Inputs
-from shiftlearn.inference.predict import Label, Mask, predict_all
+from shiftlearn.files.inputs import Inputs
+from shiftlearn.files.outputs import Label, Mask
+from shiftlearn.inference.predict import predict_all
 from shiftlearn.inference.rejection import judge
 from shiftlearn.losses.schedules import Schedule
 from shiftlearn.losses.supervised import ClassWeights, Criterion
@@ -269,6 +270,7 @@ class Method(TrainingModule):
         reject: float | None = None,
         labelled: Location | None = None,
         val: Location | None = None,
+        crf: bool = False,
     ) -> list[Label] | list[Mask]:
         """Predictions for folders, image files or manifests. Unreadable files get a warning.
 
@@ -278,9 +280,10 @@ class Method(TrainingModule):
             reject: Answer "unknown" above the foreignness that this share of `val` exceeds.
             labelled: The labelled images, if a detector needs them and the run's have moved.
             val: Likewise, or if the run had none.
+            crf: Refine masks by a dense CRF.
         """
         rules = judge(self.eval(), self.trained_on, detector, reject, labelled, val)
-        return predict_all(self, inputs, rules, scale)
+        return predict_all(self, inputs, rules, scale, crf)
 
     @property
     def has_own_score(self) -> bool:

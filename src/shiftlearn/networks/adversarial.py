@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from shiftlearn.data.description import Shape
+from shiftlearn.description import Shape
 from shiftlearn.networks.network import resize
 
 MARGIN = 0.01

@@ -25,8 +25,6 @@ Factory = Callable[..., nn.Module]
 
 OURS: dict[str, Factory] = {"small-cnn": SmallCNN, "cnn-13": CNN13, "small-unet": SmallUNet}
 DEFAULTS = {"classification": "small-cnn", "segmentation": "small-unet"}
-BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-"""The pretrained network for photos, where none is named."""
 SMALLEST_PRETRAINED_SIDE = 112
 
 

@@ -11,8 +11,8 @@ from tqdm import tqdm
 from xxhash import xxh3_64
 
 from shiftlearn.data.cache import VERSION, cache_folder
-from shiftlearn.data.description import Description, Shape
 from shiftlearn.data.image_set import ImageSet
+from shiftlearn.description import Description, Shape
 from shiftlearn.networks.catalogue import Architecture
 from shiftlearn.networks.network import Network
 from shiftlearn.views import to_float

@@ -8,8 +8,8 @@ import torch
 from kornia.enhance import zca_mean
 from torch import Tensor, nn
 
-from shiftlearn.data.description import Role, Shape
 from shiftlearn.data.image_set import ImageSet
+from shiftlearn.description import Role, Shape
 from shiftlearn.errors import require, unknown
 from shiftlearn.views import to_float
 

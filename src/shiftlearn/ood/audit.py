@@ -11,17 +11,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shiftlearn.data import checks, locations, pairs
-from shiftlearn.data.description import Role, Size, as_size
+from shiftlearn.data import checks, locations
 from shiftlearn.data.image_set import ImageSet
 from shiftlearn.data.locations import Location
 from shiftlearn.data.roles import Roles
 from shiftlearn.data.sources import Source
-from shiftlearn.data.tables import write_table
+from shiftlearn.description import Role, Size, as_size
 from shiftlearn.errors import require
 from shiftlearn.evaluation import figures
 from shiftlearn.evaluation.report import PAGES
 from shiftlearn.evaluation.scores import Picture
+from shiftlearn.files import pairs
+from shiftlearn.files.tables import write_table
 from shiftlearn.networks import BACKBONE
 from shiftlearn.networks.features import cached_features, frozen_backbone
 from shiftlearn.ood import structure

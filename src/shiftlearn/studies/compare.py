@@ -8,10 +8,10 @@ import yaml
 from matplotlib import rc_context
 from tqdm import tqdm
 
-from shiftlearn.data.tables import write_table
 from shiftlearn.errors import require
 from shiftlearn.evaluation import figures
 from shiftlearn.evaluation.report import PAGES
+from shiftlearn.files.tables import write_table
 from shiftlearn.settings import Settings, plain
 from shiftlearn.studies import engines, plots, tables, worker
 from shiftlearn.studies.plan import Job, plan

@@ -17,11 +17,11 @@ from lightning.pytorch.loggers import CSVLogger, WandbLogger
 
 from shiftlearn import ranks
 from shiftlearn.data import Role
-from shiftlearn.data.tables import write_table
 from shiftlearn.errors import InputError
 from shiftlearn.evaluation import report
 from shiftlearn.evaluation.figures import to_pil
 from shiftlearn.evaluation.scores import Findings, Picture, Scores
+from shiftlearn.files.tables import write_table
 from shiftlearn.training import record
 from shiftlearn.training.checkpoints import HEADLINE
 from shiftlearn.training.scoring import Scoring

@@ -17,7 +17,7 @@ Augment = Literal["randaugment", "ctaugment"]
 
 
 class LearnedViews(Method):
-    """Call `probe` at each step.
+    """Call `probe_views` at each step.
 
     Args:
         augment: The strong view's operations. CTAugment learns its levels, and classifies only.
@@ -43,7 +43,7 @@ class LearnedViews(Method):
         return cutout(view, self.views.cutout)
 
     @torch.no_grad()
-    def probe(self, batch: Batch) -> None:
+    def probe_views(self, batch: Batch) -> None:
         """Let CTAugment see which levels still leave the labelled images recognisable."""
         if not self.ctaugment:
             return

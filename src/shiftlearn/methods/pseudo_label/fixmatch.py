@@ -40,7 +40,7 @@ class FixMatch(LearnedViews):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         pool = batch.unlabelled
-        self.probe(batch)
+        self.probe_views(batch)
         with torch.no_grad():
             q = self(self.weak(pool)).softmax(1)
         pseudo_label, kept = q.max(1).indices, self.trust(pool, q)

@@ -83,7 +83,7 @@ class ReMixMatch(LearnedViews):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         n, pool = len(batch.labelled), batch.unlabelled
-        self.probe(batch)
+        self.probe_views(batch)
         weak, strong = self.weak(pool), [self.strong(pool) for _ in range(self.strong_views)]
         with torch.no_grad(), untracked(self.network):
             p = self(weak).softmax(1)

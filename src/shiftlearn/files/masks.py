@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageColor, ImageOps
 
-from shiftlearn.data import decoding
-from shiftlearn.data.tables import read_table
+from shiftlearn.description import IGNORE
 from shiftlearn.errors import InputError, listing, require
-from shiftlearn.losses import IGNORE
+from shiftlearn.files import decoding
+from shiftlearn.files.tables import read_table
 
 COLOUR = 1 << 48
 """A pixel's value is its id, or this flag with red, green and blue in 16 bits each."""
@@ -22,7 +22,7 @@ VOID_NAMES = ("void", "ignore")
 Palette = str | Path | Mapping[str, int | str | Sequence[int]]
 
 
-def _pack(rgb: np.ndarray) -> np.ndarray:
+def pack(rgb: np.ndarray) -> np.ndarray:
     rgb = rgb.astype(np.int64)
     return COLOUR | rgb[..., 0] << 32 | rgb[..., 1] << 16 | rgb[..., 2]
 
@@ -47,7 +47,7 @@ class MaskReader:
         with decoding.open_image(file) as image:
             if image.format == "PNG" and image.mode in ("RGB", "RGBA"):
                 rgb = png_channels(file)
-                return rgb[..., 0] if self.red_only else _pack(rgb)
+                return rgb[..., 0] if self.red_only else pack(rgb)
             lossy = image.format in ("JPEG", "MPO")
             ImageOps.exif_transpose(image, in_place=True)
             if lossy:
@@ -55,7 +55,7 @@ class MaskReader:
             elif image.mode in ("1", "LA") or _is_black_and_white(image):
                 image = image.convert("L")
             if self.colours or len(image.getbands()) > 1:
-                return _pack(np.asarray(image.convert("RGB")))
+                return pack(np.asarray(image.convert("RGB")))
             values = np.asarray(image)
             require(values.min() >= 0 and not (values % 1).any(), "its values are not class ids")
             return values.astype(np.int64) if values.dtype.kind == "f" else values
@@ -85,11 +85,19 @@ def _two_tone(image: Image.Image) -> Image.Image:
     return Image.fromarray((grey > 127).astype(np.uint8) * 255)
 
 
-def distinct(values: np.ndarray) -> np.ndarray:
+def distinct(values: np.ndarray, most: int = MAX_VALUES) -> np.ndarray:
     flat = values.ravel()
     found = np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))  # Masks are mostly runs.
-    require(len(found) <= MAX_VALUES, f"it has {len(found)} values, like a photo and not a mask")
+    require(len(found) <= most, f"it has {len(found)} values, like a photo and not a mask")
     return found
+
+
+def check_proportions(mask: np.ndarray, height: int, width: int) -> None:
+    """A mask may have another resolution than its image, but not other proportions."""
+    require(
+        abs(np.log(mask.shape[0] * width / (mask.shape[1] * height))) < 0.05,
+        f"it is {mask.shape[1]} x {mask.shape[0]}, and its image {width} x {height}",
+    )
 
 
 def shrink(values: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -208,4 +216,4 @@ def _value(where: str, given: object) -> int:
         rgb.shape == (3,) and np.isin(rgb, range(256)).all(),
         f"{where}: {given} is not an id, or a colour of three whole numbers from 0 to 255.",
     )
-    return int(_pack(rgb))
+    return int(pack(rgb))

@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from shiftlearn.data import decoding, manifests, pairs
 from shiftlearn.errors import require
+from shiftlearn.files import decoding, manifests, pairs
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -1,4 +1,4 @@
-"""Image files and arrays, as people have them, to uint8 pixels of one shape."""
+"""Image files, as people have them, to uint8 pixels of one shape."""
 
 import os
 from collections.abc import Iterator
@@ -6,12 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from PIL import Image, ImageOps
-from torch import Tensor
 
-from shiftlearn.data.description import Shape
+from shiftlearn.description import Shape
 from shiftlearn.errors import InputError, require
 
 SUFFIXES = set(".bmp .gif .jfif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split())
@@ -79,7 +76,7 @@ def pixels(image: Image.Image, shape: Shape) -> np.ndarray:
     image.draft(None, (side, side))  # A large JPEG decodes several times faster at a reduced size.
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode[0] in "IF":
-        image = Image.fromarray(_to_uint8(np.asarray(image), stretch=True))
+        image = Image.fromarray(to_uint8(np.asarray(image), stretch=True))
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("L" if shape.channels == 1 else "RGB")
@@ -88,7 +85,7 @@ def pixels(image: Image.Image, shape: Shape) -> np.ndarray:
     return np.asarray(image).reshape(shape)
 
 
-def _to_uint8(array: np.ndarray, stretch: bool = False) -> np.ndarray:
+def to_uint8(array: np.ndarray, stretch: bool = False) -> np.ndarray:
     """Floats are 0-1 or 0-255. Deeper integers are scaled by the bits that they use.
 
     Scanners store 10 or 12 bits in 16, and scaling those by 65535 would leave them black.
@@ -106,31 +103,3 @@ def _to_uint8(array: np.ndarray, stretch: bool = False) -> np.ndarray:
         require(stretch, f"its pixels run from {low:g} to {high:g}; give them as 0-1 or 0-255")
     scale = np.float32(255 / ((high - low) or 1))
     return ((array.astype(np.float32) - np.float32(low)) * scale).round().astype(np.uint8)
-
-
-def as_images(array: np.ndarray) -> Tensor:
-    """(N, H, W, C) uint8 from (N, H, W), (N, H, W, C) or (N, C, H, W) with 1 or 3 channels."""
-    require(array.size and array.dtype.kind in "biuf", "it holds no numeric images")
-    if array.ndim == 3:
-        array = array[..., None]
-    if array.ndim == 4 and array.shape[3] not in (1, 3) and array.shape[1] in (1, 3):
-        array = array.transpose(0, 2, 3, 1)
-    require(
-        array.ndim == 4 and array.shape[3] in (1, 3),
-        f"its images have shape {array.shape}, not (N, H, W) or (N, H, W, 1 or 3)",
-    )
-    return torch.from_numpy(np.require(_to_uint8(array), requirements=["C", "W"]))
-
-
-def conform(images: Tensor, shape: Shape) -> Tensor:
-    """(N, H, W, C) uint8 images in another size or channel count."""
-    if images.shape[1:] == shape:
-        return images
-    conformed = torch.empty(len(images), *shape, dtype=torch.uint8)
-    for part, out in zip(images.split(256), conformed.split(256), strict=True):
-        part = part.float()
-        if part.shape[3] > shape.channels:
-            part = part @ torch.tensor([[0.299], [0.587], [0.114]])
-        part = F.interpolate(part.permute(0, 3, 1, 2), shape[:2], mode="bilinear", antialias=True)
-        out.copy_(part.permute(0, 2, 3, 1).round())
-    return conformed

@@ -1,19 +1,42 @@
 """Predictions as files."""
 
+import colorsys
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from shiftlearn.data import decoding
-from shiftlearn.data.tables import write_table
+from shiftlearn.description import IGNORE
 from shiftlearn.errors import require
-from shiftlearn.evaluation.figures import TINT, class_colours
-from shiftlearn.inference.inputs import ahead
-from shiftlearn.inference.predict import Label, Mask
+from shiftlearn.files import decoding
+from shiftlearn.files.inputs import ahead
+from shiftlearn.files.tables import write_table
+
+TINT = 0.55
+
+
+class Label(NamedTuple):
+    path: str
+    label: str
+    confidence: float
+    foreignness: float
+    """The detector's score. By default, the log-odds against the top class."""
+
+
+class Mask(NamedTuple):
+    path: str
+    mask: np.ndarray
+    """(H, W) positions in the classes, or regions, at the image's own size."""
+
+
+def class_colours() -> np.ndarray:
+    """(256, 3) uint8. Neighbouring classes get distant hues."""
+    hsv = ((i * 0.618 % 1, 0.9 - i // 8 % 2 * 0.4, 1 - i % 3 * 0.2) for i in range(256))
+    return (255 * np.array([colorsys.hsv_to_rgb(*own) for own in hsv])).astype(np.uint8)
 
 
 def claim(output: Path, inputs: Iterable[str | Path], overwrite: bool) -> None:
@@ -43,23 +66,26 @@ def write_masks(
     """`masks/` holds palette PNGs, which `fit` reads as they are, and `overlays/` JPEGs."""
     root = os.path.commonpath([Path(file).parent for file in files])
     stems = Counter(file.rpartition(".")[0].casefold() for file in files)
-    colours = class_colours().numpy()
+    colours = class_colours()
 
     def write(result: Mask) -> None:
         stem = result.path.rpartition(".")[0]
         name = os.path.relpath(stem if stems[stem.casefold()] == 1 else result.path, root)
-        mask = Image.fromarray(result.mask)
-        mask.putpalette(colours.tobytes())
+        mask = shown = Image.fromarray(result.mask.astype(np.uint8))
+        shown.putpalette(colours.tobytes())
+        if result.mask.max() >= IGNORE:  # More regions than a palette holds.
+            mask = Image.fromarray(result.mask.astype(np.uint16))
         with decoding.open_image(result.path) as image:
             photo = Image.fromarray(
                 decoding.pixels(image, decoding.shape_of(image)._replace(channels=3))
             )
-        tinted = Image.blend(photo, mask.convert("RGB"), TINT)
+        tinted = Image.blend(photo, shown.convert("RGB"), TINT)
         for path, picture in ((f"masks/{name}.png", mask), (f"overlays/{name}.jpg", tinted)):
             (output / path).parent.mkdir(parents=True, exist_ok=True)
             picture.save(output / path)
 
     legend = ((i, name, *np.asarray(colours[i]).tolist()) for i, name in enumerate(classes))
-    write_table(output / "classes.csv", ("id", "name", "r", "g", "b"), legend)
+    if classes:
+        write_table(output / "classes.csv", ("id", "name", "r", "g", "b"), legend)
     for _ in ahead(write, masks):
         pass

@@ -9,7 +9,10 @@ Task = Literal["classification", "segmentation"]
 Role = Literal["labelled", "unlabelled", "val", "test", "ood"]
 
 ROLES: tuple[Role, ...] = ("labelled", "unlabelled", "val", "test", "ood")
-
+IGNORE = 255
+"""The label of a pixel that is neither trained on nor scored."""
+BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+"""The pretrained network for photos, where none is named."""
 
 Size = int | tuple[int, int]
 

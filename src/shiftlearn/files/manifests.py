@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from shiftlearn.data.description import ROLES, Role
-from shiftlearn.data.tables import read_table
+from shiftlearn.description import ROLES, Role
 from shiftlearn.errors import InputError, listing, require
+from shiftlearn.files.tables import read_table
 
 SUFFIXES = (".csv", ".tsv")
 COLUMNS = {

@@ -4,25 +4,17 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import torch
-from torch import Tensor
-
-from shiftlearn.data import decoding, manifests
-from shiftlearn.data.cache import decode_once
-from shiftlearn.data.decoding import image_files, subfolders
-from shiftlearn.data.description import Shape
-from shiftlearn.data.image_set import ImageSet
-from shiftlearn.data.masks import MAX_VALUES, Legend, distinct, shrink, translate
-from shiftlearn.data.sources import Files
 from shiftlearn.errors import listing, require
+from shiftlearn.files import manifests
+from shiftlearn.files.decoding import image_files, subfolders
+from shiftlearn.files.masks import Legend
 
 _MASK_FOLDER = re.compile(r"mask|(?<!un)label(?!l?ed)|seg|ann|truth|(?<![a-z])gt", re.IGNORECASE)
 DEPTH_FOLDERS = ("depth", "depths")
-_MASK_ENDING = re.compile(r"[_\-. ](mask|label|seg|segmentation|gt|l|depth)s?$")
+_MASK_ENDING = re.compile(r"[_\-. ](mask|label|seg|segmentation|gt|l|depth|seed|scribble)s?$")
 
 
 @dataclass
@@ -34,56 +26,6 @@ class Pairs:
     legend: Legend | None = None
     """Set by a native layout, which knows what its values mean."""
     groups: list[str] | None = None
-
-    @property
-    def files(self) -> Files:
-        return Files(self.origin, None, [], self.images, groups=self.groups)
-
-    def _refuse(self, failures: dict[int, str]) -> None:
-        lines = "".join(f"\n  {self.masks[row]}: {cause}" for row, cause in failures.items())
-        require(not failures, f"{len(failures)} mask(s) cannot be used:{lines}")
-
-    def values(self, legend: Legend) -> dict[int, str]:
-        """Every value in the masks, with the first file that has it."""
-        read, image_of = legend.reader, dict(zip(self.masks, self.images, strict=True))
-
-        def scan(file: str) -> np.ndarray:
-            mask = read(file)
-            _check_outline(mask, image_of[file])
-            return np.resize(distinct(mask).astype(np.int64), MAX_VALUES).view(np.uint8)
-
-        rows, failures = decode_once(self.masks, scan, (8 * MAX_VALUES,), self.origin, read)
-        self._refuse(failures)
-        values = rows[np.arange(len(rows))].numpy().view(np.int64)
-        found, first = np.unique(values, return_index=True)
-        return {int(v): self.masks[at // MAX_VALUES] for v, at in zip(found, first, strict=True)}
-
-    def load(self, shape: Shape, legend: Legend, classes: list[str]) -> ImageSet:
-        images = self.files.load(shape)
-        read, table = legend.reader, legend.table(self.values(legend), classes)
-
-        def working(file: str) -> np.ndarray:
-            return translate(shrink(read(file), shape.height, shape.width), table)
-
-        def original(row: int) -> Tensor:
-            return torch.from_numpy(translate(read(self.masks[row]), table))
-
-        masks, failures = decode_once(self.masks, working, shape[:2], self.origin, (read, table))
-        self._refuse(failures)
-        return replace(images, targets=masks, full_mask=original)
-
-
-def _check_outline(mask: np.ndarray, image_file: str) -> None:
-    """A mask may have another resolution than its image, but not other proportions."""
-    try:
-        with decoding.open_image(image_file) as image:
-            height, width, _ = decoding.shape_of(image)
-    except decoding.UNREADABLE:
-        return  # Loading the images names it.
-    require(
-        abs(np.log(mask.shape[0] * width / (mask.shape[1] * height))) < 0.05,
-        f"it is {mask.shape[1]} x {mask.shape[0]}, and its image {width} x {height}",
-    )
 
 
 def _stem(file: str, folder: Path) -> str:
