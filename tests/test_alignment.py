@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import everything, fit
 from rigs import DenseRig, Rig, bce, fooled, judged, mean, pixel_ce
+from sklearn.datasets import load_digits
+from sklearn.metrics import recall_score
 
 from shiftlearn import (
     ADR,
@@ -20,13 +23,16 @@ from shiftlearn import (
     DLOW,
     MCD,
     AdaptSegNet,
+    ClassificationData,
     ConfidenceSelfTraining,
     MaxSquare,
     PatchAlignment,
     ReconstructionAlignment,
 )
+from shiftlearn.inference.rejection import judge as rules
+from shiftlearn.losses import entropy
 from shiftlearn.methods.adaptation.confidence_self_training import grown
-from shiftlearn.methods.parts.translation import adain, fourier
+from shiftlearn.methods.parts.translation import adain, fourier, match_histograms
 from shiftlearn.training.optimizers import Optimizers
 
 NARROW = {"discriminator_width": 2}
@@ -347,3 +353,42 @@ def test_dance():
         separation=-2 * mean(max((h(row, prototypes) - math.log(3) / 2).abs(), 0.3) for row in f),
     )
     torch.testing.assert_close(rig.method.bank, torch.stack([f[2], f[1], bank[2], f[0]]).detach())
+
+
+def test_histogram_matching_undoes_a_tone_curve():
+    target = torch.randint(256, (2, 3, 40, 40)) / 255
+    assert (match_histograms(target**0.8, target) - target).abs().max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("target", "known", "foreign"), [([0, 1], 2, 0), ([0, 1, 2, 7], 3, 1), ([1, 2, 7, 8], 2, 2)]
+)
+def test_partial_and_open_targets(target, known, foreign):
+    digits = load_digits()
+    parts = {"source": slice(900), "target": slice(900, None)}
+    for name, rows in parts.items():
+        np.savez(name, images=digits.images[rows] / 16, labels=digits.target[rows])
+    data = ClassificationData(
+        "source.npz", "target.npz", test="target.npz", classes=[0, 1, 2], target_classes=target
+    )
+    method = fit(DANCE(network_args={"width": 4}), data, 30).eval()
+    sets, found = data.roles.sets, method.metrics
+    assert len(sets["unlabelled"]) == np.isin(digits.target[900:], target).sum()
+    assert sets["unlabelled"].targets is None
+    assert len(sets["test"].labels().unique()) == known
+    assert ("test/h_score" in found) == bool(foreign)
+    if not foreign:
+        return
+
+    def answers(role):
+        logits = method.predictions(everything(sets[role]).images / 255)[""]
+        return logits.argmax(1).where(entropy(logits) <= math.log(3) / 2, -1)
+
+    a = recall_score(
+        truth := sets["test"].labels(), answers("test"), labels=truth.unique(), average="macro"
+    )
+    b = float((answers("ood") == -1).double().mean())
+    expected = {"known_accuracy": a, "unknown_accuracy": b, "h_score": 2 * a * b / (a + b)}
+    assert {key: found[f"test/{key}"] for key in expected} == pytest.approx(expected)
+    assert found["test/open_accuracy"] == pytest.approx((known * a + b) / (known + 1))
+    assert rules(method, None, "own").threshold == math.log(3) / 2

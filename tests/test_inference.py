@@ -77,6 +77,9 @@ def test_predicted_masks_reproduce_the_test_score_and_serve_as_labels():
     assert jaccard_score(truth, predicted, average="macro") == pytest.approx(
         method.metrics["test/miou"]
     )
+    cli("predict", "--ckpt_path", method.run_folder, "--input=test", "--output=crf", "--crf")
+    refined = np.concatenate([np.ravel(Image.open(f"crf/masks/{name}")) for name in names])
+    assert 0.5 < (refined == predicted).mean() < 1
     assert Image.open("out/overlays/2.jpg").size == (42, 46)
     assert (
         len(loaded(SegmentationData(["test/images", "out/masks"], classes=5)).sets["labelled"]) == 5

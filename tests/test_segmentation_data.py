@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -10,7 +11,7 @@ from helpers import ROOT, cli, everything, fit, loaded, metrics, pictures
 from PIL import Image
 from sklearn.metrics import f1_score, jaccard_score
 
-from shiftlearn import PiModel, Samples, SegmentationData, Supervised, Views
+from shiftlearn import DADA, PiModel, Samples, SegmentationData, Supervised, Views
 from shiftlearn.errors import InputError
 
 IDS = np.repeat(np.arange(16)[None] // 4 % 3, 16, 0).astype(np.uint8)
@@ -263,3 +264,41 @@ def test_masks_move_with_their_images_and_borders_are_ignored(views):
     assert torch.equal(framed.valid, framed.target != 255)
     agree = (framed.images[:, 0] * 255 / 60).round() == framed.target
     assert agree[framed.valid].float().mean() > (0.95 if views.rotate else 0.9999)
+
+
+DEPTH = np.tile(np.array([0, 100, 100, 400], np.uint16).repeat(4), (16, 1))
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (DEPTH, "depth/a.png"),
+        (np.dstack([DEPTH] * 3), "Depth/Depth/A.png"),  # As SYNTHIA has it.
+        (np.where(DEPTH, DEPTH / 100, np.nan).astype(np.float32), "depths/a_depth.tif"),
+        ((DEPTH // 4).astype(np.uint8).repeat(2, 0).repeat(2, 1), "depth/a.png"),
+    ],
+)
+def test_depth_in_any_unit_is_the_same_nearness(content, name):
+    data = SegmentationData(pair("set", IDS))
+    save(f"set/{name}", content)
+    labelled = loaded(data).sets["labelled"]
+    samples = everything(replace(labelled, nearness=data.nearness(labelled)))
+    assert samples.nearness[0, 0, ::4].tolist() == pytest.approx([0, 4 / 3, 4 / 3, 1 / 3], abs=1e-3)
+    flipped = Views(shift=0, rotate=0, scale=0).frame(samples, torch.tensor([True]))
+    assert flipped.nearness.equal(samples.nearness.flip(2).float())
+
+
+def test_missing_or_bad_depth_is_named_before_training():
+    def train():
+        fit(DADA(**SMALL), SegmentationData(pair("set", IDS, size=32), "set"), 1)
+
+    with pytest.raises(InputError, match="needs depth: a folder named depth"):
+        train()
+    save("set/depth/other.png", DEPTH)
+    with pytest.raises(InputError, match=r"no depth map in .*a\.jpg"):
+        train()
+    save("set/depth/a.png", COLOURS[IDS])
+    with pytest.raises(InputError, match=r"a\.png: it is in colour"):
+        train()
+    assert not Path("runs").exists()
+    assert len(loaded(SegmentationData("set", "set")).sets["unlabelled"]) == 1

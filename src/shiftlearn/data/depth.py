@@ -37,7 +37,7 @@ def _read(file: str) -> np.ndarray:
 def load(images: list[str], height: int, width: int) -> OnDisk:
     """From the folder `depth` beside the images' own, or SYNTHIA's `Depth/Depth`."""
     folder, depths = _folders(Path(images[0]))
-    files = pairs.match(folder, depths, images, kind="depth").masks
+    files = pairs.match(folder, depths, images, kind="depth map").masks
     rows, failures = decode_once(
         files,
         lambda f: as_nearness(shrink(_read(f), height, width)),

@@ -89,7 +89,8 @@ def in_folder(folder: Path, with_masks: bool) -> Pairs:
     """A folder with `images` and `masks`, or two subfolders whose names say which is which."""
     require(folder.is_dir(), f"{folder} is not a folder.")
     children = {child.name.casefold(): child for child in subfolders(folder)}
-    if len(children) > 2:
+    beside_depth = bool(set(children) & set(DEPTH_FOLDERS))
+    if "images" in children or len(children) > 2:
         children = {name: own for name, own in children.items() if name not in DEPTH_FOLDERS}
     masks = [child for name, child in children.items() if _MASK_FOLDER.search(name)]
     images = [child for child in children.values() if child not in masks]
@@ -98,7 +99,9 @@ def in_folder(folder: Path, with_masks: bool) -> Pairs:
     if len(images) == 1 and masks and not with_masks and _mirror(images[0], masks[0]):
         return match(images[0], None)
     if not with_masks:
-        return match(folder, None)
+        return match(
+            children["images"] if list(children) == ["images"] and beside_depth else folder, None
+        )
     require(
         len(images) == len(masks) == 1,
         f"{folder} needs the subfolders images and masks, and has "

@@ -11,6 +11,7 @@ from shiftlearn import ranks
 from shiftlearn.data import Batch
 from shiftlearn.errors import require, unknown
 from shiftlearn.losses import IGNORE, cross_entropy, weighted_mean
+from shiftlearn.losses.supervised import soft_dice
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.modes import evaluating, untracked
 from shiftlearn.methods.parts.translation import partners
@@ -77,8 +78,11 @@ class SelfTraining:
         source, truth = (_fitted(x, guess) for x in (source, batch.labelled.labels))
         pasted = half_of_the_classes(truth)
         mixed = method(distort(source.where(pasted[:, None], target)))
-        errors = cross_entropy(mixed, truth.where(pasted, guess)) * quality.where(~pasted, 1)
-        terms = {"mixed": self.weight * weighted_mean(errors, pasted | pool.valid)}
+        labels, valid = truth.where(pasted, guess), pasted | pool.valid
+        loss = weighted_mean(cross_entropy(mixed, labels) * quality.where(~pasted, 1), valid)
+        if dice := method.criterion.dice:  # Or the mixed images would drown the small classes.
+            loss = loss + dice * soft_dice(mixed, labels, valid)
+        terms = {"mixed": self.weight * loss}
         if self.kind == "masked":
             view = distort(target)
             mean = view.mean((0, 2, 3), keepdim=True)

@@ -1,6 +1,8 @@
 """Ways to give source images the target's look."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import torch
@@ -39,6 +41,22 @@ def fourier(source: Tensor, target: Tensor, band: float) -> Tensor:
         return torch.fft.irfft2(own, size).clamp(0, 1)
 
 
+def _levels(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Per channel of the whole batch: each pixel's level of 256, and the share at each."""
+    levels = (255 * images.transpose(0, 1).flatten(1)).round().long()
+    shares = images.new_zeros(len(levels), 256)
+    return levels, shares.scatter_add_(
+        1, levels, shares.new_ones(1).expand(levels.shape)
+    ) / levels.shape[1]
+
+
+def match_histograms(source: Tensor, target: Tensor) -> Tensor:
+    """The source under the tone curves that give its batch the histograms of the target's."""
+    (levels, own), (_, other) = _levels(source), _levels(target)
+    curves = torch.searchsorted(other.cumsum(1), own.cumsum(1) - own / 2).clamp(max=255) / 255
+    return curves.gather(1, levels).view(source.transpose(0, 1).shape).transpose(0, 1)
+
+
 def _moments(maps: Tensor) -> tuple[Tensor, Tensor]:
     variance, mean = torch.var_mean(maps.float(), (2, 3), correction=0, keepdim=True)
     return mean, (variance + 1e-5).sqrt()
@@ -52,13 +70,13 @@ def adain(content: Tensor, style: Tensor) -> Tensor:
     return (content - mean) * (new_deviation / deviation) + new_mean
 
 
-class Fourier(nn.Module):
-    def __init__(self, band: float) -> None:
+class Untrained(nn.Module):
+    def __init__(self, translate: Callable[[Tensor, Tensor], Tensor]) -> None:
         super().__init__()
-        self.band = band
+        self.translate = translate
 
     def forward(self, source: Tensor, target: Tensor, *key: int) -> Translated:
-        return fourier(source, target, self.band), {}
+        return self.translate(source, target), {}
 
 
 class AdaIN(nn.Module):
@@ -103,7 +121,7 @@ class Translation:
     """How source images get the target's look. A learned translator trains beside the network.
 
     Args:
-        kind: `fourier` needs no training.
+        kind: `histogram` and `fourier` need no training.
         band: For `fourier`, the highest swapped frequency, as a share of the shorter side.
         encoder: For `adain`, the timm network whose first three stages measure style.
         width: The channels of a learned translator's finest layer.
@@ -113,7 +131,7 @@ class Translation:
         lr: Adam's peak rate for a learned translator.
     """
 
-    kind: Literal["none", "fourier", "adain", "cyclegan"] = "none"
+    kind: Literal["none", "histogram", "fourier", "adain", "cyclegan"] = "none"
     band: float = 0.01
     encoder: str = "resnet18.a1_in1k"
     width: int = 8
@@ -123,7 +141,7 @@ class Translation:
     lr: float = 0.001
 
     def __post_init__(self) -> None:
-        if self.kind not in (known := ("none", "fourier", "adain", "cyclegan")):
+        if self.kind not in (known := ("none", "histogram", "fourier", "adain", "cyclegan")):
             raise unknown("translation", self.kind, known)
         require(0 <= self.band < 0.5, "translation.band is a share from 0 to under 0.5.")
 
@@ -137,4 +155,6 @@ class Translation:
             )
             shape = channels, min(size[0], self.crop), min(size[1], self.crop)
             return CycleGAN(shape, self.width, self.blocks, True, self.cycle_weight, 0.0)
-        return Fourier(self.band) if self.kind == "fourier" else None
+        if self.kind == "fourier":
+            return Untrained(partial(fourier, band=self.band))
+        return Untrained(match_histograms) if self.kind == "histogram" else None
