@@ -39,6 +39,7 @@ MODEL = {
 SMALL_TRANSLATOR = {"width": 2, "blocks": 1, "crop": 16}
 EAGER = {
     "CyCADA": {"translator_width": 4, "translator_blocks": 1, "identity_weight": 0.5, "gate": 0.01},
+    "Auto": {"pretrained": False},
     "BDL": {"alternations": 1, "warm_up": 0.1, "translation": SMALL_TRANSLATOR},
     "DACS": {"rare_classes": 0.1, "feature_distance": 0.1, "things": ["car", "sky"]},
     "MIC": {"things": ["car"]},

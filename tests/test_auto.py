@@ -16,10 +16,10 @@ from helpers import (
     weights,
     write_folder,
 )
-from rigs import Rig, bce, ce, mean
+from rigs import DenseRig, Rig, bce, ce, mean
 
 import shiftlearn
-from shiftlearn import Auto, ClassificationData, Description, LinearProbe, Study, compare
+from shiftlearn import DACS, Auto, ClassificationData, Description, LinearProbe, Study, compare
 from shiftlearn.methods.auto.labelling import PoolLabeller, say
 from shiftlearn.networks import BACKBONE
 from shiftlearn.ood import graph
@@ -201,3 +201,31 @@ def test_a_study_with_another_baseline():
         ("LinearProbe", "baseline", False),
         ("Auto", "cannot tell", True),
     ]
+
+
+def test_auto_segments_across_domains_and_says_so(capsys):
+    folder = cli(
+        "fit",
+        "--data=Scenes",
+        "--data.image_size=24",
+        "--data.count=60",
+        "--data.batch_size=4",
+        "--model.pretrained=false",
+        '--model.network_args={"depth": 1}',
+        "--model.lr=0.02",
+        "--trainer.max_steps=120",
+    )
+    found = metrics(folder)
+    assert found["test/miou"] > found["test/labels_alone/miou"] + 0.1
+    assert "The pool helped (" in capsys.readouterr().out
+
+
+def test_autos_segmenter_has_the_loss_of_dacs():
+    same = {
+        "translation": {"kind": "histogram"},
+        "dice": 1,
+        "ema_decay": None,
+        "statistics": "source",
+    }
+    auto, dacs = DenseRig(Auto).run(), DenseRig(DACS, **same).run()
+    assert_same({name: auto.terms[name] for name in dacs.terms}, dacs.terms)

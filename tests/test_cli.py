@@ -157,7 +157,6 @@ def test_data_configs_compose_with_a_method(path):
     ("command", "message"),
     [
         ("fti", "Did you mean fit?"),
-        ("fit --data Scenes", "Auto serves classification, not segmentation"),
         ("fit --model UADS --data Digits", "Did you mean UASD?"),
         ("fit --model UASD --data digits", "Did you mean Digits?"),
         ("fit --model no_such.Method --data Digits", "no_such"),

@@ -21,7 +21,7 @@ def centres(points: np.ndarray, count: int) -> np.ndarray:
     """By k-means, sorted by their first value."""
     cv2.setRNGSeed(0)
     few, stop = sample(points), (cv2.TERM_CRITERIA_MAX_ITER, 20, 0)
-    found = cv2.kmeans(few, min(count, len(few)), None, stop, 2, cv2.KMEANS_PP_CENTERS)[2]  # type: ignore[call-overload]
+    found = cv2.kmeans(few, min(count, len(few)), None, stop, 2, cv2.KMEANS_PP_CENTERS)[2]
     return found[found[:, 0].argsort()]
 
 

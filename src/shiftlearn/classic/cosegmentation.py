@@ -228,7 +228,8 @@ class CoSand(CoSegmentation):
     def place(self, member: Member, gain: np.ndarray) -> list[int]:
         """Greedily. Holding one more node at 1 changes the steady state by a rank-one update."""
         green = np.linalg.inv(member.laplacian + self.loss * np.eye(len(gain)))
-        heat, placed = np.zeros(len(gain)), []
+        heat = np.zeros(len(gain))
+        placed: list[int] = []
         for _ in range(min(self.sources, len(gain))):
             rise = green * (1 - heat) / np.maximum(green.diagonal(), 1e-9)
             warmth = gain * (member.areas @ rise)

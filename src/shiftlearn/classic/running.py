@@ -76,7 +76,7 @@ def segment(
     folder = as_paths(output)[0] if output else None
     if folder:
         require(not folder.is_file(), f"--output must be a folder, and {folder} is not.")
-        read = [*as_paths(inputs), *files, *scribbles.values(), *truths.values()]
+        read: list[str | Path] = [*as_paths(inputs), *files, *scribbles.values(), *truths.values()]
         outputs.claim(folder, read, overwrite)
 
     done, kind = Segmented(), "objects" if scribbles or box else algorithm.kind

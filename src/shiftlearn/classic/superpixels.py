@@ -41,7 +41,7 @@ class Superpixels:
     def places(self) -> np.ndarray:
         """(n, 2) centres, from 0 to 1."""
         size = self.labels.shape
-        return self.means(np.dstack(np.indices(size))) / size
+        return self.means(np.indices(size).transpose(1, 2, 0)) / size
 
     @cached_property
     def touching(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from torch import Tensor
 from shiftlearn.data import checks, locations
 from shiftlearn.data.image_set import ImageSet
 from shiftlearn.data.locations import Location
+from shiftlearn.data.mask_sets import as_source
 from shiftlearn.data.roles import Roles
 from shiftlearn.data.sources import Source
 from shiftlearn.description import Role, Size, as_size
@@ -135,7 +136,7 @@ def _read(place: Location, role: Role) -> Source:
     if isinstance(place, str | Path):
         folder, part = locations.parse(place)
         if isinstance(folder, Path) and folder.is_dir():  # It may hold masks, which are left out.
-            return pairs.in_folder(locations.folder_part(folder, part, "train"), False).files
+            return as_source(pairs.in_folder(locations.folder_part(folder, part, "train"), False))
     return locations.read(place, role if locations.is_manifest(place) else "unlabelled")
 
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from shiftlearn.data import Batch, Description, Role, Samples
+from shiftlearn.data import Batch, Description, Draw, Role, Samples
 from shiftlearn.errors import require
 from shiftlearn.evaluation.scores import Findings, Scores
 from shiftlearn.losses import binary_entropy, one_hot, ramp, soft_cross_entropy, weighted_mean
-from shiftlearn.methods.auto import choices, verdict
+from shiftlearn.methods.auto import choices, segmenting, verdict
 from shiftlearn.methods.auto.labelling import PoolLabeller, say
 from shiftlearn.methods.parts.inliers import of_top_class, one_vs_all_loss
 from shiftlearn.methods.parts.probing import STEPS, Probing, zeroed
@@ -20,6 +20,7 @@ from shiftlearn.training.optimizers import OptimizerName
 from shiftlearn.training.scoring import Outputs
 from shiftlearn.views import to_float
 
+POOL_RATIO = 3
 POOL_FEATURES = 1024
 """The most that a step on a frozen backbone takes."""
 
@@ -39,12 +40,16 @@ class Auto(InRounds, Probing):
     heads as in `OpenMatch` say which images belong. Beside either, a twin learns from the labels
     alone.
 
+    A segmenter is trained by `DACS`, on source images that take the tone curves of the pool. It has
+    a Dice term, and a twin too.
+
     Args:
         weight: The weight of the pool's labels.
         folds: The folds of the cross-validation, which runs on a frozen backbone or when there is
             no test or val role. By default 5 if frozen, and otherwise 3. 0 turns it off.
     """
 
+    tasks = ("classification", "segmentation")
     targets: Tensor
     """A distribution per pool image, or zeros if it is set aside."""
     inliers: Tensor
@@ -60,7 +65,7 @@ class Auto(InRounds, Probing):
         optimizer: OptimizerName | None = None,
         lr: float | None = None,
         weight_decay: float | None = None,
-        unlabelled_ratio: float = 3.0,
+        unlabelled_ratio: float | None = None,
         **kwargs: Any,
     ) -> None:
         chosen: dict[str, Any] = {"optimizer": optimizer, "lr": lr, "weight_decay": weight_decay}
@@ -73,14 +78,22 @@ class Auto(InRounds, Probing):
 
     def choose(self, data: Description) -> None:
         self.architecture = choices.architecture(self.architecture, data)
-        self.recipe = replace(
-            choices.recipe(self.recipe, self.architecture, self.backbone_rate), **self.given
-        )
+        recipe = choices.recipe(self.recipe, self.architecture, self.backbone_rate, data)
+        self.recipe = replace(recipe, **self.given)
+        self.dice = float(data.task == "segmentation")
         self._adopted |= choices.settings(self.architecture, self.recipe)
         if self.recipe.backbone_rate == 0:  # The features never change, so one round will do.
             self.default_steps, self.warm_up, self.rounds = STEPS, 0.0, 1
 
+    def streams(self, batch_size: int) -> dict[str, Draw]:
+        streams = super().streams(batch_size)
+        if self.task == "classification" and not self.unlabelled_ratio:
+            streams["unlabelled"] = Draw("unlabelled", POOL_RATIO * batch_size)
+        return streams
+
     def branches(self) -> dict[str, nn.Module]:
+        if self.task == "segmentation":
+            return {}
         if self.recipe.backbone_rate == 0:
             return {"alone": zeroed(nn.Linear(self.network.width, self.classes))}
         return {"inlier": nn.Linear(self.network.width, self.classes, bias=False)}
@@ -99,6 +112,8 @@ class Auto(InRounds, Probing):
         return super().make_optimizers() | twin
 
     def on_fit_start(self) -> None:
+        if self.task == "segmentation":
+            return super().on_fit_start()
         labels = self.data.roles.sets["labelled"].labels().to(self.device)
         self.labels = one_hot(labels, self.classes)
         """Cross-validation zeroes the rows that it holds out."""
@@ -108,6 +123,7 @@ class Auto(InRounds, Probing):
         self.harmful = False
         super().on_fit_start()
         self.harmful = verdict.shows_harm(self.held_out)
+        return None
 
     def study_data(self) -> None:
         super().study_data()
@@ -117,10 +133,12 @@ class Auto(InRounds, Probing):
             self.features("unlabelled")  # Now, so that its progress bar stands alone.
         scored = {"test", "val"} & set(self.description.counts)
         folds = (5 if self.network.frozen else 3) if self.folds is None else self.folds
-        if folds and (self.network.frozen or not scored):
+        if folds and self.task == "classification" and (self.network.frozen or not scored):
             self.held_out.copy_(verdict.cross_validate(self, folds))
 
     def revise(self) -> None:
+        if self.task == "segmentation":
+            return
         if self.twin:
             own = self.survey("labelled", lambda _, features: features)
             rows = self.survey("unlabelled", lambda *both: torch.cat(both, 1))
@@ -140,6 +158,8 @@ class Auto(InRounds, Probing):
             self.targets *= self.admitted[:, None]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
+        if self.twin and self.task == "segmentation":
+            return segmenting.losses(self, batch, self.twin)
         labels = self.labels * self.criterion.weights * self.drawn
         with torch.autocast(self.device.type, enabled=False):
             weights, part = say(self.targets, labels)
@@ -202,4 +222,4 @@ class Auto(InRounds, Probing):
         return self.probe(self.network.branches["alone"], self.features(role)[samples.index])
 
     def findings(self, scores: dict[Role, Scores]) -> Findings:
-        return verdict.findings(self, scores)
+        return (segmenting if self.task == "segmentation" else verdict).findings(self, scores)

@@ -68,20 +68,21 @@ def shows_harm(right: Tensor) -> bool:
     return lost - won > (won + lost) ** 0.5
 
 
-def _compared(right: Tensor, where: str) -> str:
+def sign_test(scores: Tensor, units: str = "images") -> str:
+    """The verdict, from (2, N) scores with the pool and without."""
     from scipy.stats import binomtest  # Slow to import.
 
-    (won, lost), (pooled, alone) = _changes(right), right.double().mean(1).tolist()
+    won, lost = _changes(scores)
     p = binomtest(won, won + lost).pvalue if won + lost else 1.0
-    answer = (
-        "That is too close to tell"
-        if p >= LEVEL
-        else f"The pool {'helped' if won > lost else 'hurt'}"
-    )
-    return (
-        f"{where}: {pooled:.1%} with the pool, and {alone:.1%} from the labels alone. "
-        f"{answer} ({won} images gained, {lost} lost, p = {p:.2g})."
-    )
+    effect = f"The pool {'helped' if won > lost else 'hurt'}"
+    answer = "That is too close to tell" if p >= LEVEL else effect
+    return f"{answer} ({won} {units} gained, {lost} lost, p = {p:.2g})."
+
+
+def _compared(right: Tensor, where: str) -> str:
+    pooled, alone = right.double().mean(1).tolist()
+    scores = f"{pooled:.1%} with the pool, and {alone:.1%} from the labels alone"
+    return f"{where}: {scores}. {sign_test(right)}"
 
 
 def findings(method: "Auto", scores: dict[Role, Scores]) -> Findings:

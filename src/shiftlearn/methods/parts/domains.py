@@ -1,13 +1,14 @@
 """The base of the methods that treat the labelled images and the pool as two domains."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from shiftlearn.methods.base import Method
-from shiftlearn.methods.parts.modes import untracked
+from shiftlearn.methods.parts.modes import stored, untracked
 
 
 class TwoDomains(Method):
@@ -15,14 +16,17 @@ class TwoDomains(Method):
 
     Args:
         statistics: How batch norm treats them. `separate` is the papers' way: a pass each, and a
-            mixture of both stored for scoring. `target` stores the pool's alone. `joint` makes one
-            pass over both if they have one size, so that training and scoring normalise alike.
+            mixture of both stored for scoring. `target` stores the pool's alone. `source` stores
+            the source's alone, and normalises the pool by those. `joint` makes one pass over both
+            if they have one size, so that training and scoring normalise alike.
     """
 
     abstract = True
 
     def __init__(
-        self, statistics: Literal["separate", "target", "joint"] = "separate", **kwargs: Any
+        self,
+        statistics: Literal["separate", "source", "target", "joint"] = "separate",
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.statistics = statistics
@@ -37,7 +41,12 @@ class TwoDomains(Method):
             return [part[0] for part in parts], [part[1] for part in parts]
         with untracked(self.network, self.statistics == "target"):
             own = run(source)
-        return own, run(target)
+        with self.on_target():
+            return own, run(target)
+
+    def on_target(self) -> AbstractContextManager[None]:
+        """For a pass over the pool."""
+        return stored(self.network) if self.statistics == "source" else nullcontext()
 
     def features_and_levels(self, images: Tensor) -> list[Tensor]:
         """The encoder's last features, and then the logits."""

@@ -82,7 +82,8 @@ class ThreeLevels(TwoDomains, InRounds):
         if self.translator:
             source, terms = self.translator(source, target, self.seed, self.step)
         terms |= self.align(batch, source, target)
-        return terms | (self.self_train(batch, source, target) if self.warm else {})
+        with self.on_target():
+            return terms | (self.self_train(batch, source, target) if self.warm else {})
 
     def self_train(self, batch: Batch, source: Tensor, target: Tensor) -> dict[str, Tensor]:
         pool = batch.unlabelled

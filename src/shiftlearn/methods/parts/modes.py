@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from torch import Tensor, nn
 from torch.func import functional_call
@@ -46,3 +46,8 @@ def untracked(network: nn.Module, enabled: bool = True) -> Iterator[None]:
     finally:
         for norm, momentum in norms:
             norm.momentum = momentum
+
+
+def stored(network: nn.Module) -> AbstractContextManager[None]:
+    """Batch norm uses its stored statistics, as in scoring. Dropout goes on."""
+    return evaluating(nn.ModuleList(m for m in network.modules() if isinstance(m, _NORMS)))

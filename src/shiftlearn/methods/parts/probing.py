@@ -75,7 +75,7 @@ class Probing(Method):
         return self.classify(self.network.with_features(images)[1])
 
     def predictions(self, images: Tensor) -> dict[str, Tensor]:
-        return {"": self(images)}
+        return {"": self(images)} if self.network.frozen else super().predictions(images)
 
     def test_step(self, batch: Batch) -> Outputs:
         if self.peers or not self.network.frozen:
