@@ -19,8 +19,9 @@ from helpers import (
 from rigs import DenseRig, Rig, bce, ce, mean
 
 import shiftlearn
-from shiftlearn import DACS, Auto, ClassificationData, Description, LinearProbe, Study, compare
+from shiftlearn import VAT, Auto, ClassificationData, Description, LinearProbe, Study, compare
 from shiftlearn.methods.auto.labelling import PoolLabeller, say
+from shiftlearn.methods.parts.translation import match_histograms
 from shiftlearn.networks import BACKBONE
 from shiftlearn.ood import graph
 
@@ -220,12 +221,9 @@ def test_auto_segments_across_domains_and_says_so(capsys):
     assert "The pool helped (" in capsys.readouterr().out
 
 
-def test_autos_segmenter_has_the_loss_of_dacs():
-    same = {
-        "translation": {"kind": "histogram"},
-        "dice": 1,
-        "ema_decay": None,
-        "statistics": "source",
-    }
-    auto, dacs = DenseRig(Auto).run(), DenseRig(DACS, **same).run()
-    assert_same({name: auto.terms[name] for name in dacs.terms}, dacs.terms)
+def test_autos_segmenter_matches_tones_and_has_vats_term():
+    auto, vat = DenseRig(Auto).run(), DenseRig(VAT, dice=1).run()
+    toned = auto.body(match_histograms(auto.s, auto.t))
+    auto.expect(supervised=vat.method.supervised(auto.batch, toned))
+    assert_same(auto.terms["adversarial"], vat.terms["adversarial"])
+    assert_same(auto.terms["labels_alone"], vat.terms["supervised"])

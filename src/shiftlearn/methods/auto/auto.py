@@ -40,8 +40,8 @@ class Auto(InRounds, Probing):
     heads as in `OpenMatch` say which images belong. Beside either, a twin learns from the labels
     alone.
 
-    A segmenter is trained by `DACS`, on source images that take the tone curves of the pool. It has
-    a Dice term, and a twin too.
+    A segmenter trains on labelled images that take the pool's tone curves, with a Dice term, and
+    with `VAT`'s term on the pool. It has a twin too.
 
     Args:
         weight: The weight of the pool's labels.

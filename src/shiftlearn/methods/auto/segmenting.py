@@ -1,4 +1,4 @@
-"""`Auto` as a segmenter: `DACS` on source images with the pool's tone curves."""
+"""`Auto` as a segmenter: labelled images in the pool's tones, and `VAT`'s term on the pool."""
 
 from typing import TYPE_CHECKING
 
@@ -8,26 +8,30 @@ from torch import Tensor
 
 from shiftlearn.data import Batch, Role
 from shiftlearn.evaluation.scores import Findings, Scores
+from shiftlearn.losses import ramp, weighted_mean
 from shiftlearn.methods.auto.verdict import sign_test
-from shiftlearn.methods.parts.modes import stored
-from shiftlearn.methods.parts.self_training import SelfTraining
+from shiftlearn.methods.parts.modes import untracked
 from shiftlearn.methods.parts.translation import match_histograms
+from shiftlearn.methods.parts.virtual_adversary import virtual_adversarial
 from shiftlearn.networks import Network
 
 if TYPE_CHECKING:
     from shiftlearn.methods.auto.auto import Auto
 
+RADIUS, RAMP = 0.15, 0.5
+
 
 def losses(method: "Auto", batch: Batch, twin: Network) -> dict[str, Tensor]:
-    view = method.weak(batch.labelled)
-    source = match_histograms(view, method.weak(batch.unlabelled))
+    view, target = method.weak(batch.labelled), method.weak(batch.unlabelled)
+    source = match_histograms(view, target)
     terms = {
         "supervised": method.supervised(batch, *method.levels(source)),
         "labels_alone": method.supervised(batch, *twin.levels(view)),
     }
-    with stored(method.network):
-        mix = SelfTraining("mix", method.weight)
-        return terms | (mix.online(method, batch, source) if method.warm else {})
+    with untracked(method.network):  # The pool's statistics would carry its mix of classes.
+        change = virtual_adversarial(method, target, RADIUS)[1]
+    weight = method.weight * ramp(method.progress, RAMP)
+    return terms | {"adversarial": weight * weighted_mean(change, batch.unlabelled.valid)}
 
 
 def findings(method: "Auto", scores: dict[Role, Scores]) -> Findings:
