@@ -58,6 +58,23 @@ def digits(data: Path) -> Experiment:
     )
 
 
+def shifted(data: Path) -> Experiment:
+    """The classifiers that adapt, from USPS to MNIST: with the same classes, and with others."""
+    names = "Supervised", "DANN", "MCD", "ADR", "MaxSquare", "CBST", "CRST", "DANCE"
+    rows = {name: f"--model={name}" for name in names}
+    for split, kept in (
+        ("partial", "0,1,2"),
+        ("open", "0,1,2,3,4,5,6,7,8,9"),
+        ("both", "3,4,5,6,7,8,9"),
+    ):
+        classes = f"--data.classes=[0,1,2,3,4,5] --data.target_classes=[{kept}]"
+        rows |= {f"{name}, {split}": f"{rows[name]} {classes}" for name in ("Supervised", "DANCE")}
+    shared = f"""--data.labelled={data}/usps.npz --data.unlabelled={data}/mnist.npz
+        --data.test={data}/mnist.npz --data.image_size=28 --model.unlabelled_ratio=1
+        --trainer.max_steps=600"""
+    return Experiment(shared.split(), rows, ["test/accuracy", "test/h_score"], range(1))
+
+
 def acdc(data: Path) -> Experiment:
     both, alone = "--model=DeepCoTraining", "--model.diversity_weight=0"
     rows = {
@@ -81,4 +98,4 @@ def acdc(data: Path) -> Experiment:
     return Experiment(shared, rows, metrics, range(3))
 
 
-EXPERIMENTS = {make.__name__: make for make in (probe, camvid, digits, acdc)}
+EXPERIMENTS = {make.__name__: make for make in (probe, camvid, digits, shifted, acdc)}

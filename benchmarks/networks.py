@@ -40,7 +40,7 @@ for name in sys.argv[2:] or ARGUMENTS:
     )
     start = time.process_time()
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(None):
-        Trainer(max_steps=250, default_root_dir=folder, enable_progress_bar=False).fit(method, data)
+        Trainer(max_steps=200, default_root_dir=folder, enable_progress_bar=False).fit(method, data)
     trained, images = time.process_time(), torch.rand(8, 3, 144, 192)
     with torch.inference_mode():
         for _ in range(3):

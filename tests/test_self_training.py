@@ -58,10 +58,11 @@ def test_a_round_keeps_its_share_of_each_class():
     method = tiny_method("CBST", "segmentation", lr=0.05, statistics="joint", warm_up=0.8)
     fit(method, tiny_data("segmentation"), 60)
     pool = everything(method.data.roles.sets["unlabelled"]).images / 255
-    label, kept = method.teacher.labels(pool)
-    shares = [kept[label == c].float().mean() for c in range(5) if (label == c).sum() > 200]
-    assert len(shares) > 1
-    assert shares == pytest.approx([0.35] * len(shares), abs=0.03)  # The fourth round.
+    confidence, label = method.teacher(pool).max(1)
+    common = [c for c in range(5) if (label == c).sum() > 200]
+    exact = torch.stack([confidence[label == c].quantile(1 - 0.35) for c in common])  # Round 4.
+    assert len(common) > 1
+    torch.testing.assert_close(method.teacher.thresholds[common], exact, atol=0.005, rtol=0)
 
 
 def test_fda():

@@ -1,28 +1,31 @@
-# Three labelled patients, and 67 in the pool. Give --data.labelled ACDC/train, and ACDC/val as
-# --data.test: this list only makes a shortlist.
+# Three labelled patients, and 67 in the pool. docs/results.md has the commands.
 methods:
-  Supervised, strong views: {class: Supervised, model.view: strong}
+  VAT:
+  CPS:
+  PriorConsensus:
+  DACS + histograms: {class: DACS, model.translation.kind: histogram}
+  CCT:
   UniMatch:
   DACS:
-  FixMatch:
-  CPS:
-  MIC:
-  MeanTeacher: {model.weight: 3}
   MeanTeacher with uncertainty:
-    {class: MeanTeacher, model.weight: 3, model.passes: 4, model.uncertainty: 0.75, model.class_drop: true}
-  CCT:
-  PriorConsensus:
+    class: MeanTeacher
+    model.weight: 3
+    model.passes: 2
+    model.uncertainty: 0.75
+    model.class_drop: true
   TCSM:
   PseudoLabel: {model.weight: 1}
-  PiModel: {model.weight: 3}
-  VAT:
 data: SegmentationData
 seeds: 1
 settings:
   data.group: patient[0-9]+
   data.labelled_groups: 3
-  data.image_size: 96
+  data.image_size: 64
   data.batch_size: 4
+  model.network: attention-unet/resnet18.a1_in1k
+  model.network_args: {stages: 4}
   model.dice: 1
-  trainer.max_steps: 500
+  model.lr: 0.004
+  model.backbone_rate: 0.3
+  trainer.max_steps: 600
 output: runs/acdc

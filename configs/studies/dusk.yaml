@@ -1,29 +1,17 @@
-# Every segmenter that adapts, from one source model. benchmarks/segmentation_studies.py runs it.
+# Every segmenter that adapts, from one source model. docs/results.md has the commands.
 methods:
-  MaxSquare + histogram: {class: MaxSquare, model.translation.kind: histogram, model.image_weights: true, model.weight: 0.3}
-  AdvEnt + histogram: {class: AdvEnt, model.translation.kind: histogram}
-  MIC + histogram: {class: MIC, model.translation.kind: histogram, model.rare_classes: 0.1, model.self_training.weight: 0.3}
-  DANN:
-  DANN, class-wise: {class: DANN, model.classwise: true}
-  ReconstructionAlignment:
-  AdaptSegNet:
-  CLAN:
-  PatchAlignment:
-  ConfidenceSelfTraining:
-  DCAN:
-  BDL:
-  DLOW:
-  MCD:
-  ADR:
-  CRST:
-  MIC:
-  MaxSquare:
-  CurriculumDA:
-  PyCDA:
-  DADA:
-  MeanTeacher with uncertainty:
-    {class: MeanTeacher, model.weight: 3, model.passes: 2, model.uncertainty: 0.75, model.class_drop: true}
-data: ../data/camvid_dusk.yaml
+  Histograms alone:
+    {class: DACS, model.translation.kind: histogram, model.self_training.kind: none, model.ema_decay: null}
+  DACS + histograms: {class: DACS, model.translation.kind: histogram, model.statistics: source}
+  MIC + histograms:
+    class: MIC
+    model.translation.kind: histogram
+    model.rare_classes: 0.1
+    model.self_training.weight: 0.3
+  AdvEnt + histograms: {class: AdvEnt, model.translation.kind: histogram, model.statistics: source}
+  DACS + Fourier: {class: DACS, model.translation.kind: fourier}
+ROWS
+data: ../data/day_to_dusk.yaml
 seeds: 1
 settings:
   model.views: {crop: 96, scale: 0.25, rotate: 0, shift: 0}

@@ -8,7 +8,7 @@ methods:
     model.translation.kind: histogram
     model.rare_classes: 0.1
     model.self_training.weight: 0.3
-data: ../data/camvid_dusk.yaml
+data: ../data/day_to_dusk.yaml
 seeds: 3
 settings:
   model.views: {crop: 96, scale: 0.25, rotate: 0, shift: 0}

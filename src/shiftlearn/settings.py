@@ -28,7 +28,13 @@ class Configurable:
         args, kwargs = self._arguments
         cls = type(self)
         names = list(inspect.signature(cls.__init__).parameters)[1:]
-        return plain(defaults(cls) | dict(zip(names, args, strict=False)) | kwargs)
+        usual, given = defaults(cls), dict(zip(names, args, strict=False)) | kwargs
+        groups = {
+            key: usual[key] | own
+            for key, own in given.items()
+            if isinstance(own, dict) and isinstance(usual.get(key), dict)
+        }
+        return plain(usual | given | groups)
 
     def replace(self, **changes: Any) -> Self:
         """A new object from the same arguments, but for `changes`."""

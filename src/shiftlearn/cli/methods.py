@@ -20,5 +20,5 @@ def main(arguments: list[str]) -> None:
         print(*(f"| {' | '.join(row)} |" for row in rows), sep="\n")
     else:
         for name, family, tasks, paper, _ in [headers, *entries()]:
-            print(f"{name:<20}{family:<15}{tasks:<16}{paper}".rstrip())
+            print(f"{name:<25}{family:<15}{tasks:<16}{paper}".rstrip())
         print("\nA method's formula and settings: shiftlearn fit --model.help NAME")
