@@ -1,4 +1,6 @@
 import json
+import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -75,3 +77,18 @@ def test_a_signal_to_one_rank_stops_both_and_the_run_resumes():
 def test_spawned_processes_hand_the_weights_back():
     method = fit(shiftlearn.Supervised(), devices=2, strategy="ddp_spawn")
     assert_same(method.state_dict(), weights(*Path("runs").iterdir()))
+
+
+def test_two_nodes_on_loopback_share_one_run():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        os.environ |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    nodes = []
+    for node in "01":
+        os.environ["NODE_RANK"] = node
+        flags = "--trainer.num_nodes=2", "--trainer.devices=1", "--trainer.strategy=ddp"
+        nodes.append(start("-m", "shiftlearn", "fit", *tiny_flags("UASD"), *flags))
+    for process in nodes:
+        output = process.communicate(timeout=200)[0]
+        assert process.returncode == 0, output
+    [run] = Path("runs").iterdir()
+    assert weights(run)["labelled_memory.sums"].sum() == pytest.approx(4 * 8)

@@ -23,6 +23,8 @@ class Algorithm:
     seeds: ClassVar[Literal["never", "optional", "required"]] = "never"
     most_classes: ClassVar[int] = 254
     """Of the seeds."""
+    cuts: ClassVar[bool] = False
+    """Whether it needs `graph_cuts`."""
     side: int | None = None
     """A larger image is shrunk to this longer side, and its mask is enlarged again."""
 
@@ -32,6 +34,8 @@ class Algorithm:
             fits = not isinstance(value, int | float) or value > 0 or (value == 0 and zero)
             require(fits, f"{type(self).__name__}'s {field.name} must be positive, not {value}.")
         require(self.side is None or self.side >= 16, "side must be at least 16.")
+        if self.cuts:
+            graph_cuts()
 
     def labels(self, image: np.ndarray, seeds: Any) -> np.ndarray:
         """(H, W) whole numbers, from (H, W, 3) uint8 and from (H, W) seeds or None."""

@@ -56,10 +56,7 @@ class CoMRF(CoSegmentation):
 
     smoothness: float = 1.0
     steps: int = 2
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        graph_cuts()
+    cuts = True
 
     def cut(self, member: Member, odds: np.ndarray) -> np.ndarray:
         graph = graph_cuts().GraphFloat()

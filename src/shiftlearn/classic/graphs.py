@@ -78,10 +78,7 @@ class GraphCut(Algorithm):
     kind, seeds, most_classes = "objects", "required", 2
     side: int | None = 640
     smoothness: float = 30.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        graph_cuts()
+    cuts = True
 
     def labels(self, image: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         colours, graph = lab(image), graph_cuts().GraphFloat()
@@ -124,10 +121,7 @@ class MRF(Algorithm):
     count: int = 4
     """The classes, which start from k-means, if no seeds are given."""
     smoothness: float = 6.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        graph_cuts()
+    cuts = True
 
     def labels(self, image: np.ndarray, seeds: np.ndarray | None) -> np.ndarray:
         colours = lab(image)

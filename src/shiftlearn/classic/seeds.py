@@ -23,13 +23,10 @@ def read_scribbles(file: str) -> np.ndarray:
         plain = (rgba[..., :3] == rgba[..., :1]).all()
         values = np.asarray(image) if image.mode[0] == "I" else rgba[..., 0]
         values = values.astype(np.int64) if plain else pack(rgba)
-        indices = np.asarray(image).astype(np.int64) if image.mode == "P" and not plain else None
     canvas = rgba[..., 3] < 128
     if not canvas.any():
         white = np.isin(values, _WHITE)
         canvas = white if white.mean() > 0.5 else np.isin(values, _BLACK)
-    if indices is not None and not canvas.any():
-        canvas = indices == 0
     count = len(np.unique(values[~canvas]))
     require(
         canvas.any() and count <= MOST_COLOURS,

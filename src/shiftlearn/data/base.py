@@ -195,10 +195,6 @@ class Data(Configurable, LightningDataModule):
         labels = self.roles.sets["labelled"].labels()
         return labels.bincount(minlength=len(self.roles.classes)).double()
 
-    def class_shares(self) -> Tensor:
-        counts = self.class_counts()
-        return counts / counts.sum()
-
     def rare_class_weights(self, temperature: float) -> np.ndarray:
         """How often `Draw.rare_classes` picks each labelled image."""
         counts = self.counts_per_image().double()

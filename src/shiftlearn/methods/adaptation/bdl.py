@@ -70,7 +70,7 @@ class BDL(AdaptSegNet):
             return self.teach_translator(*self.translator.crops(source, target))
         source = self.translator.translate(source)
         terms = self.align(batch, source, target)
-        return terms | ({} if self.phase == ALIGN else self.self_train(batch, source, target))
+        return terms | ({} if self.phase == ALIGN else self.taught(batch, source, target))
 
     def teach_translator(self, source: Tensor, target: Tensor) -> dict[str, Tensor]:
         terms, fakes, cycled = self.translator.losses(source, target, self.seed, self.step)

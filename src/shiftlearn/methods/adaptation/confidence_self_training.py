@@ -9,7 +9,7 @@ from shiftlearn.data import Batch
 from shiftlearn.errors import unknown
 from shiftlearn.losses import cross_entropy, one_hot, weighted_mean
 from shiftlearn.methods.parts.adversary import output_adversary
-from shiftlearn.methods.parts.levels import ThreeLevels
+from shiftlearn.methods.parts.levels import SourceShares
 from shiftlearn.methods.parts.thresholds import cuts, histogram
 from shiftlearn.networks.network import resize
 
@@ -26,7 +26,7 @@ def grown(kept: Tensor, p: Tensor) -> Tensor:
     return regions.sum(1) > 0
 
 
-class ConfidenceSelfTraining(ThreeLevels):
+class ConfidenceSelfTraining(SourceShares):
     """Self-train where a discriminator takes the prediction for a true mask.
 
         loss = CE(source) - weight (log D(p_s) + log D(p_t))
@@ -50,7 +50,6 @@ class ConfidenceSelfTraining(ThreeLevels):
         discriminator_width: The channels of their first layer. The papers have 64.
     """
 
-    class_shares: Tensor
     adversaries: Any
 
     def __init__(
@@ -76,14 +75,9 @@ class ConfidenceSelfTraining(ThreeLevels):
             output_adversary(self.classes, self.frame_size, self.discriminator_width)
             for _ in range(1 + (self.variant == "spadotto"))
         )
-        self.register_buffer("class_shares", torch.zeros(self.classes))
 
     def critics(self) -> dict[str, tuple[nn.Module, float]]:
         return super().critics() | {"discriminators": (self.adversaries, self.discriminator_lr)}
-
-    def study_data(self) -> None:
-        super().study_data()
-        self.class_shares.copy_(self.data.class_shares())
 
     @torch.no_grad()
     def trust(self, p: Tensor, label: Tensor, valid: Tensor) -> Tensor:

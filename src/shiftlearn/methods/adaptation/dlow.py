@@ -60,4 +60,4 @@ class DLOW(AdaptSegNet):
             source = ways[0].translate(source, z).clamp(0, 1)
         self.source_weights = (1 - z).sqrt()
         terms |= self.align(batch, source, target)
-        return terms | (self.self_train(batch, source, target) if self.warm else {})
+        return terms | self.taught(batch, source, target)

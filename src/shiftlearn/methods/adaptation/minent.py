@@ -1,18 +1,17 @@
 import math
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from shiftlearn.data import Batch
 from shiftlearn.errors import require
 from shiftlearn.losses import entropy, image_means, weighted_mean
-from shiftlearn.methods.parts.levels import ThreeLevels
+from shiftlearn.methods.parts.levels import SourceShares
 
 AUXILIARY_SHARE = 0.2
 
 
-class MinEnt(ThreeLevels):
+class MinEnt(SourceShares):
     """Make the predictions on the target domain confident.
 
         E = mean over target pixels of H(p) / log C
@@ -32,8 +31,6 @@ class MinEnt(ThreeLevels):
         prior_slack: mu, the part of its source share that a class may shrink to for free.
     """
 
-    class_shares: Tensor
-
     def __init__(
         self,
         weight: float = 0.1,
@@ -46,14 +43,6 @@ class MinEnt(ThreeLevels):
         require(0 < entropy_range <= 1, "entropy_range is a share above 0, up to 1.")
         self.weight, self.entropy_range = weight, entropy_range
         self.prior_weight, self.prior_slack = prior_weight, prior_slack
-
-    def build(self) -> None:
-        super().build()
-        self.register_buffer("class_shares", torch.zeros(self.classes))
-
-    def study_data(self) -> None:
-        super().study_data()
-        self.class_shares.copy_(self.data.class_shares())
 
     def align(self, batch: Batch, source: Tensor, target: Tensor) -> dict[str, Tensor]:
         own, other = self.both(source, target)

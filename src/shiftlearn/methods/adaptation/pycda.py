@@ -6,12 +6,12 @@ from torch import Tensor
 
 from shiftlearn.data import Batch
 from shiftlearn.losses import cross_entropy, image_means, weighted_mean
-from shiftlearn.methods.parts.levels import ThreeLevels
+from shiftlearn.methods.parts.levels import SourceShares
 
 CELLS = (1, 4, 8)
 
 
-class PyCDA(ThreeLevels):
+class PyCDA(SourceShares):
     """The network labels a pyramid of itself: pixels, squares of 4 and 8, and the whole image.
 
         loss = CE(source) + weight sum_sides mean_{max p > threshold} CE(argmax p, p)
@@ -28,21 +28,11 @@ class PyCDA(ThreeLevels):
         threshold: The confidence above which a label counts.
     """
 
-    class_shares: Tensor
-
     def __init__(
         self, weight: float = 0.1, prior_weight: float = 0.1, threshold: float = 0.5, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.weight, self.prior_weight, self.threshold = weight, prior_weight, threshold
-
-    def build(self) -> None:
-        super().build()
-        self.register_buffer("class_shares", torch.zeros(self.classes))
-
-    def study_data(self) -> None:
-        super().study_data()
-        self.class_shares.copy_(self.data.class_shares())
 
     def self_taught(self, logits: Tensor, valid: Tensor, side: int) -> Tensor:
         logits, inside = (F.avg_pool2d(x, side, ceil_mode=True) for x in (logits, valid.float()))

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
@@ -82,8 +83,12 @@ class ThreeLevels(TwoDomains, InRounds):
         if self.translator:
             source, terms = self.translator(source, target, self.seed, self.step)
         terms |= self.align(batch, source, target)
+        return terms | self.taught(batch, source, target)
+
+    def taught(self, batch: Batch, source: Tensor, target: Tensor) -> dict[str, Tensor]:
+        """The self-training terms, if it is time for them."""
         with self.on_target():
-            return terms | (self.self_train(batch, source, target) if self.warm else {})
+            return self.self_train(batch, source, target) if self.warm else {}
 
     def self_train(self, batch: Batch, source: Tensor, target: Tensor) -> dict[str, Tensor]:
         pool = batch.unlabelled
@@ -95,3 +100,19 @@ class ThreeLevels(TwoDomains, InRounds):
         if self.self_training.kind == "none":
             return {}
         return self.self_training.online(self, batch, source)
+
+
+class SourceShares(ThreeLevels):
+    """Knows each class's share of the source's pixels."""
+
+    abstract = True
+    class_shares: Tensor
+
+    def build(self) -> None:
+        super().build()
+        self.register_buffer("class_shares", torch.zeros(self.classes))
+
+    def study_data(self) -> None:
+        super().study_data()
+        counts = self.data.class_counts()
+        self.class_shares.copy_(counts / counts.sum())
