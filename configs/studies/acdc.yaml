@@ -14,7 +14,7 @@ methods:
     model.uncertainty: 0.75
     model.class_drop: true
   TCSM:
-  PseudoLabel: {model.weight: 1}
+  PseudoLabel: {model.weight: 0.3, model.threshold: 0.95}
 data: SegmentationData
 seeds: 1
 settings:

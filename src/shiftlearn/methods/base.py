@@ -196,8 +196,8 @@ class Method(TrainingModule):
         return self.levels(images)[0]
 
     def together(self, *images: Tensor) -> tuple[Tensor, ...]:
-        """The logits of several batches, from one pass if their sizes allow it."""
-        if len({part.shape[1:] for part in images}) > 1:
+        """The logits of several batches, from one pass if they are a classifier's, of one size."""
+        if self.task == "segmentation" or len({part.shape[1:] for part in images}) > 1:
             return tuple(map(self, images))
         return self(torch.cat(images)).split([len(part) for part in images])
 

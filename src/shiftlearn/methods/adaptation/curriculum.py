@@ -41,7 +41,7 @@ class CurriculumDA(ThreeLevels):
     """
 
     def __init__(
-        self, weight: float = 0.1, side: int = 6, landmarks: float = 0.3, **kwargs: Any
+        self, weight: float = 0.02, side: int = 6, landmarks: float = 0.3, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.weight, self.side, self.landmarks = weight, side, landmarks

@@ -29,7 +29,7 @@ class PyCDA(SourceShares):
     """
 
     def __init__(
-        self, weight: float = 0.1, prior_weight: float = 0.1, threshold: float = 0.5, **kwargs: Any
+        self, weight: float = 0.01, prior_weight: float = 0.1, threshold: float = 0.5, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.weight, self.prior_weight, self.threshold = weight, prior_weight, threshold

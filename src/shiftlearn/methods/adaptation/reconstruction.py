@@ -34,7 +34,7 @@ class ReconstructionAlignment(ThreeLevels):
     """
 
     def __init__(
-        self, weight: float = 0.1, critic_lr: float = 0.001, critic_width: int = 8, **kwargs: Any
+        self, weight: float = 0.01, critic_lr: float = 0.001, critic_width: int = 8, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.weight, self.critic_lr, self.critic_width = weight, critic_lr, critic_width
