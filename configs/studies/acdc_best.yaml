@@ -1,4 +1,4 @@
-# The shortlist from acdc.yaml, for longer and on three splits. docs/results.md has the commands.
+# Three from acdc.yaml, for longer and on three splits. docs/results.md has the commands.
 methods: [VAT, CPS, PriorConsensus]
 data: SegmentationData
 seeds: 3
