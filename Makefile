@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-gpu lint
+.PHONY: demo test test-slow test-gpu lint
 
 demo: .venv/installed
 	$(BIN)/shiftlearn fit --model UASD --data Digits
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-slow: .venv/installed
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 test-gpu: .venv/installed
 	$(BIN)/pytest -m gpu

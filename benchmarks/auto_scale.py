@@ -29,5 +29,5 @@ with tempfile.TemporaryDirectory() as folder:
         for name, flags in WAYS.items():
             roles = f"--data.labelled={folder}/labelled.npz", f"--data.unlabelled={folder}/pool.npz"
             command = ["-m", "shiftlearn", "fit", *roles, "--model.network=small-cnn", *flags]
-            _, seconds, peak = watch(command, {"SHIFTLEARN_CACHE": f"{folder}/cache{count}"})
+            _, seconds, peak = watch(command, folder, SHIFTLEARN_CACHE=f"{folder}/cache{count}")
             print(f"| {name} | {count:,} | {seconds:.0f} | {peak / 1e9:.2f} |", flush=True)

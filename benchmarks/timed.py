@@ -30,25 +30,29 @@ def fit_command(*flags: object) -> list[object]:
 
 def measure(arguments: list[object], warm_up: int) -> dict[str, float]:
     """The stopwatch's figures, and the peak memory."""
-    output, _, peak = watch(arguments, {"STOPWATCH_WARM_UP": str(warm_up)})
+    with tempfile.TemporaryDirectory() as folder:
+        output, _, peak = watch(arguments, folder, STOPWATCH_WARM_UP=str(warm_up))
     return json.loads(output.split("STOPWATCH ")[1].splitlines()[0]) | {"host_bytes": peak}
 
 
-def watch(arguments: list[object], variables: dict[str, str]) -> tuple[str, float, int]:
+def watch(arguments: list[object], folder: str = ".", **variables: str) -> tuple[str, float, int]:
     """The output, the seconds, and the peak memory of the process with its workers."""
     paths = [
         HERE,
         *(Path(p).absolute() for p in os.environ.get("PYTHONPATH", "").split(os.pathsep)),
     ]
     env = os.environ | variables | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+    with tempfile.TemporaryFile("w+") as log:
         command = [sys.executable, *map(str, arguments)]
-        process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT, cwd=folder, env=env)
+        process = subprocess.Popen(
+            command, stdout=log, stderr=subprocess.STDOUT, cwd=folder, env=env
+        )
         peak, start = 0, time.perf_counter()
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, _memory(process))
-            time.sleep(0.5)
+                peak = max(peak, _memory(psutil.Process(process.pid)))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)
         log.seek(0)
         output = log.read()
     if process.returncode:

@@ -1,6 +1,7 @@
 """USB (`pip install --no-deps semilearn==0.3.2`), made to run with only what its images need."""
 
 import sys
+from importlib.machinery import ModuleSpec
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -11,7 +12,7 @@ UNUSED = """aim progress progress.bar ruamel ruamel.yaml skimage skimage.util to
 torch.utils.tensorboard transformers transformers.data transformers.file_utils
 transformers.tokenization_utils_base"""
 for unused in UNUSED.split():
-    sys.modules[unused] = MagicMock()
+    sys.modules[unused] = MagicMock(__spec__=ModuleSpec(unused, None))
 
 import semilearn  # noqa: E402
 

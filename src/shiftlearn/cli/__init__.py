@@ -38,7 +38,10 @@ def main(args: list[str] | None = None) -> None:
         if args[0] not in COMMANDS:
             raise unknown("command", args[0], COMMANDS)
         common.prepare()
-        import_module(f"shiftlearn.cli.{COMMANDS[args[0]][0]}").main(args)
+        module = COMMANDS[args[0]][0]
+        if module == "train":  # The others parse their flags first.
+            common.import_torch()
+        import_module(f"shiftlearn.cli.{module}").main(args)
     except (ShiftlearnError, OSError) as error:
         print(f"\nerror: {error}", file=sys.stderr)
         raise SystemExit(1) from None

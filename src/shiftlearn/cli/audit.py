@@ -15,6 +15,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--network", help="the backbone; DINOv2-S by default")
     parser.add_argument("--image_size", type=int, help="the working size's side")
     args = parser.parse_args(arguments[1:])
+    common.import_torch()
 
     from shiftlearn.data.locations import is_manifest
     from shiftlearn.errors import require

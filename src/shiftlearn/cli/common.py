@@ -1,8 +1,11 @@
 """What the commands share."""
 
 import argparse
+import gc
 import sys
 import warnings
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +18,15 @@ ENSEMBLE = "further checkpoints, whose probabilities are averaged with the first
 def prepare() -> None:
     sys.path.append(str(Path.cwd()))  # The user's own classes, as `python -m` would find them.
     warnings.filterwarnings("ignore", ".*(LeafSpec|jit.script)")  # The libraries' own deprecations.
+
+
+@cache
+def import_torch() -> None:
+    """Out of the garbage collector's sight, which saves a quarter of a short command's time."""
+    gc.disable()
+    import_module("shiftlearn.methods")
+    gc.freeze()
+    gc.enable()
 
 
 def parser(command: str, summary: str | None) -> argparse.ArgumentParser:

@@ -5,6 +5,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from shiftlearn.cli import common
 from shiftlearn.errors import ShiftlearnError, require
 
 
@@ -20,6 +21,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--workers", type=int, help="runs at a time (one per GPU, or per core)")
     parser.add_argument("--wandb", metavar="PROJECT", help="log to Weights & Biases")
     args, rest = parser.parse_known_args(arguments[1:])
+    common.import_torch()
 
     from shiftlearn.studies import Study, compare
 

@@ -11,6 +11,7 @@ def main(arguments: list[str]) -> None:
     common.add_checkpoint(parser)
     parser.add_argument("--output", required=True, type=Path, help="the .onnx file")
     args = parser.parse_args(arguments[1:])
+    common.import_torch()
 
     from shiftlearn.files.outputs import claim
     from shiftlearn.inference.export import export

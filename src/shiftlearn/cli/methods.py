@@ -2,11 +2,14 @@
 
 import argparse
 
+from shiftlearn.cli import common
+
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("shiftlearn methods", description=__doc__)
     parser.add_argument("--markdown", action="store_true", help="the docs' table, with each idea")
     args = parser.parse_args(arguments[1:])
+    common.import_torch()
 
     from shiftlearn.methods.catalogue import Entry, entries
 

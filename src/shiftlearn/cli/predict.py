@@ -38,6 +38,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--data.labelled", dest="labelled", help="if the labelled images moved")
     args = parser.parse_args(arguments[1:])
     require(args.scale is None or 0 < args.scale <= 8, "--scale must be above 0, and at most 8.")
+    common.import_torch()
 
     from shiftlearn.files import inputs, outputs
     from shiftlearn.inference import predict, rejection

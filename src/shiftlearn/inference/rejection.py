@@ -64,7 +64,8 @@ def judge(
         return logits, scores[detector]
 
     if not reject:
-        return Judge(score, method.unknown_above if detector == "own" else math.inf)
+        own = getattr(method, "unknown_above", math.inf)
+        return Judge(score, own if detector == "own" else math.inf)
     known, size = images("val", val), method.description.batch_size()
     batches = (
         part for s in known.sample(len(known), method.device) for part in s.images.split(size)

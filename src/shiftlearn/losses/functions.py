@@ -54,7 +54,8 @@ def sharpen(p: Tensor, temperature: float) -> Tensor:
 
 def squared_difference(p: Tensor, q: Tensor) -> Tensor:
     """mean_c (p_c - q_c)^2, per sample."""
-    return (p - q).square().mean(1)
+    p, q = torch.broadcast_tensors(p, q)
+    return F.mse_loss(p, q, reduction="none").mean(1)
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

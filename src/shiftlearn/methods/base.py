@@ -1,6 +1,5 @@
 """The class to subclass."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -25,6 +24,7 @@ from shiftlearn.losses.supervised import ClassWeights, Criterion
 from shiftlearn.methods.parts import warm_start
 from shiftlearn.methods.parts.average import MovingAverage
 from shiftlearn.networks import Architecture, Network, Normalisation
+from shiftlearn.networks.compiling import Compile, compiling
 from shiftlearn.ood.density import PoolFilter
 from shiftlearn.ood.detectors import Detector
 from shiftlearn.settings import Settings, grouped
@@ -63,15 +63,14 @@ class Method(TrainingModule):
         weight_decay: Applied to kernels only.
         schedule: How the rate changes over the run.
         ema_decay: If set, a moving average of the weights is scored instead of the weights.
-        compile: Run the network through `torch.compile` in training.
+        compile: Run the networks through `torch.compile` in training. `reduce-overhead` also
+            replays them as CUDA graphs.
     """
 
     network: Network
     average: MovingAverage | None
     admitted: Tensor
     """With a `pool_filter`, which pool images passed it."""
-    unknown_above = math.inf
-    """The method's own threshold on its `foreignness`, if it has one."""
 
     def __init__(
         self,
@@ -93,7 +92,7 @@ class Method(TrainingModule):
         weight_decay: float = 0.05,
         schedule: Schedule = "cosine",
         ema_decay: float | None = None,
-        compile: bool = False,
+        compile: Compile = False,
         pool_filter: PoolFilter = PoolFilter(),  # noqa: B008
     ) -> None:
         super().__init__()
@@ -139,7 +138,6 @@ class Method(TrainingModule):
         if self.pool_filter.drop:
             pool = self.description.counts.get("unlabelled", 0)
             self.register_buffer("admitted", torch.ones(pool, dtype=torch.bool))
-        self._fast: Callable[[Tensor], list[Tensor]] | None = None
 
     def make_network(self) -> Network:
         return self.architecture.build(self.description, download=self.fresh)
@@ -173,10 +171,6 @@ class Method(TrainingModule):
         head = self.scored.head
         return F.linear(features, head.weight.flatten(1), head.bias)
 
-    def foreignness(self, logits: Tensor, features: Tensor) -> Tensor:
-        """The method's own score for foreign images, if it has one. Higher is more foreign."""
-        raise NotImplementedError
-
     def galleries(self) -> dict[str, list[Picture]]:
         """Pictures of the method's own for the report, by title."""
         return {}
@@ -189,7 +183,7 @@ class Method(TrainingModule):
 
     def levels(self, images: Tensor) -> list[Tensor]:
         """The live network's main logits, and its auxiliary ones if it has any."""
-        return (self._fast if self._fast and self.training else self.network.levels)(images)
+        return self.network.levels(images)
 
     def forward(self, images: Tensor) -> Tensor:
         """The live network's logits, for images in [0, 1]."""
@@ -222,13 +216,7 @@ class Method(TrainingModule):
 
     def observe(self, pool: Samples, scores: Tensor, weight: Tensor | None = None) -> None:
         """Report the pool's pseudo-labels (or scores per class) and weights to the diagnostics."""
-        label = (
-            None
-            if self.task != "classification"
-            else scores.argmax(1)
-            if scores.ndim > 1
-            else scores
-        )
+        label = scores.argmax(1) if scores.ndim == 2 else scores if scores.ndim == 1 else None
         self.opinion = Opinion(pool.index, label, pool.valid if weight is None else weight.detach())
 
     @property
@@ -239,12 +227,6 @@ class Method(TrainingModule):
     def scored(self) -> Network:
         """The moving average if there is one, or else the live network."""
         return self.average.network if self.average else self.network
-
-    @property
-    def frame_size(self) -> tuple[int, int]:
-        """The height and width of the labelled images that `losses` gets."""
-        size = self.description.height, self.description.width
-        return self.views.frame_size(*size) if self.task == "segmentation" else size
 
     def _view(
         self,
@@ -285,10 +267,6 @@ class Method(TrainingModule):
         rules = judge(self.eval(), self.trained_on, detector, reject, labelled, val)
         return predict_all(self, inputs, rules, scale, crf)
 
-    @property
-    def has_own_score(self) -> bool:
-        return type(self).foreignness is not Method.foreignness
-
     # Hooks.
 
     def settings(self) -> Settings:
@@ -311,8 +289,12 @@ class Method(TrainingModule):
         self.fresh, self.trained_on = False, self.data
         if self.average:
             self.average.restart()
-        if self.compiled:
-            self._fast = torch.compile(self.network.levels, dynamic=False)
+
+    def training_step(self, batch: Batch) -> dict[str, Any]:
+        if self.compiled == "reduce-overhead":  # A step's passes must not overwrite each other.
+            torch.compiler.cudagraph_mark_step_begin()
+        with compiling(self.compiled):
+            return super().training_step(batch)
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
         super().optimizer_step(*args, **kwargs)

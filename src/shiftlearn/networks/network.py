@@ -9,8 +9,10 @@ from typing import Any, Self
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from shiftlearn.errors import require
+from shiftlearn.networks.compiling import compilable, compiling
 from shiftlearn.networks.normalisation import Normaliser
 
 
@@ -51,8 +53,14 @@ class Segmenter(nn.Module):
 
 def _as_levels(out: Any, images: Tensor) -> list[Tensor]:
     out = [out] if isinstance(out, Tensor) else out.values() if isinstance(out, Mapping) else out
-    levels = [logits.to(images.dtype) for logits in out]
+    # Softmax would copy channels-last logits at each use, and after resizing they are larger.
+    levels = [logits.to(images.dtype).contiguous() for logits in out]
     return [resize(logits, images.shape[2:]) if logits.ndim == 4 else logits for logits in levels]
+
+
+@compilable
+def _decoded(decoder: Segmenter, maps: list[Tensor], images: Tensor) -> list[Tensor]:
+    return _as_levels(decoder.decode(maps, images.shape[2:]), images)
 
 
 class Network(nn.Module):
@@ -77,10 +85,12 @@ class Network(nn.Module):
         """A classifier's images are resized to this, after the views."""
         self.frozen = False
 
+    @compilable
     def levels(self, images: Tensor) -> list[Tensor]:
         """The main logits and any auxiliary ones. Maps come at the images' size."""
         return self.from_normalised(self.normalise(images))
 
+    @compilable
     def from_normalised(self, x: Tensor) -> list[Tensor]:
         return _as_levels(self.body(self._prepared(x)), x)
 
@@ -135,13 +145,22 @@ class Network(nn.Module):
     def recording(self) -> Iterator[list[Tensor]]:
         """A list that receives the head's input at each pass."""
         inputs: list[Tensor] = []
-        with self.head.register_forward_pre_hook(lambda _, args: inputs.append(args[0])):
+        with compiling(False), self._hook(inputs):
             yield inputs
+
+    def _hook(self, inputs: list[Tensor]) -> RemovableHandle:
+        return self.head.register_forward_pre_hook(lambda _, args: inputs.append(args[0]))
+
+    @compilable
+    def _hooked(self, images: Tensor) -> Tensor:
+        """`forward`, compiled apart from the passes that have no hook."""
+        return self(images)
 
     def with_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """A classifier's logits, and the (N, D) features that its head computed them from."""
-        with self.recording() as inputs:
-            logits = self(images)
+        inputs: list[Tensor] = []
+        with self._hook(inputs):
+            logits = self._hooked(images)
         return logits, inputs[-1].flatten(1).to(images.dtype)
 
     # The network in two halves. A classifier's second half is its head.
@@ -149,13 +168,17 @@ class Network(nn.Module):
     def encode(self, images: Tensor) -> list[Tensor]:
         """A segmenter's feature maps, fine to coarse, or a classifier's features alone."""
         if isinstance(self.body, Segmenter):
-            return self.body.encode(self._prepared(self.normalise(images)))
+            return self._maps(self.body, images)
         return [self.with_features(images)[1]]
+
+    @compilable
+    def _maps(self, body: Segmenter, images: Tensor) -> list[Tensor]:
+        return body.encode(self._prepared(self.normalise(images)))
 
     def decode(self, maps: list[Tensor], images: Tensor, decoder: Any = None) -> list[Tensor]:
         """`levels`, from the encoded images, by the network's own decoder or by another."""
         if isinstance(self.body, Segmenter):
-            return _as_levels((decoder or self.body).decode(maps, images.shape[2:]), images)
+            return _decoded(decoder or self.body, maps, images)
         head = decoder or self.head
         return _as_levels(F.linear(maps[-1], head.weight.flatten(1), head.bias), images)
 

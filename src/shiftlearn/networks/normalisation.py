@@ -42,7 +42,7 @@ class Fixed(Normaliser):
         self.deviation = _constant(torch.tensor(deviation).view(-1, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
-        return (images - self.mean) / self.deviation
+        return (images - self.mean).div_(self.deviation)
 
 
 class Standard(Fixed):

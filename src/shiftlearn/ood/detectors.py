@@ -1,7 +1,7 @@
 """Scores for how foreign an image is to a trained classifier. Higher is more foreign."""
 
 from collections.abc import Iterable
-from typing import Literal, Protocol, get_args
+from typing import Literal, Protocol, cast, get_args, runtime_checkable
 
 import torch
 import torch.nn.functional as F
@@ -43,22 +43,25 @@ GRADIENT_PIXELS = 2**18
 class Classifier(Protocol):
     description: Description
     peers: list
-    unknown_above: float
 
     @property
     def device(self) -> torch.device: ...
     @property
     def scored(self) -> Network: ...
-    @property
-    def has_own_score(self) -> bool: ...
     def predictions(self, images: Tensor) -> dict[str, Tensor]: ...
     def outputs(self, images: Tensor) -> dict[str, Tensor]: ...
     def classify(self, features: Tensor) -> Tensor: ...
+
+
+@runtime_checkable
+class OwnScore(Protocol):
+    """A method with a score of its own. Its `unknown_above`, if it has one, is a threshold."""
+
     def foreignness(self, logits: Tensor, features: Tensor) -> Tensor: ...
 
 
 def available(method: Classifier) -> list[Detector]:
-    lacking = {"own": not method.has_own_score, "ensemble": not method.peers}
+    lacking = {"own": not isinstance(method, OwnScore), "ensemble": not method.peers}
     return [name for name in DETECTORS if not lacking.get(name)]
 
 
@@ -67,7 +70,7 @@ def check(method: Classifier, names: Iterable[str]) -> None:
         if name not in DETECTORS:
             raise unknown("detector", name, DETECTORS)
         require(
-            name != "own" or method.has_own_score,
+            name != "own" or isinstance(method, OwnScore),
             f"{type(method).__name__} has no score of its own.",
         )
         require(name != "ensemble" or method.peers, "The ensemble detector needs --ensemble.")
@@ -107,7 +110,7 @@ class Detectors:
                 "softmax": lambda: doubt(logits),
                 "ensemble": lambda: entropy(logits),
                 "energy": lambda: -own.logsumexp(1),
-                "own": lambda: self.method.foreignness(own, features),
+                "own": lambda: cast(OwnScore, self.method).foreignness(own, features),
                 "mahalanobis": lambda: self.gaussians.distance(features),
                 "knn": lambda: self._knn(features),
                 "dropout": lambda: self._dropout(images, features),

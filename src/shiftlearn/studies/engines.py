@@ -1,5 +1,6 @@
 """Where jobs run. Each engine yields a job as its result appears."""
 
+import gc
 import multiprocessing
 import os
 import time
@@ -27,6 +28,7 @@ def _start_worker(slot: int, gpus: list[str], threads: int) -> None:
     if gpus:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpus[slot % len(gpus)]
     torch.set_num_threads(threads)
+    gc.freeze()  # Or each collection, and the exit, would walk all that was imported.
 
 
 def locally(

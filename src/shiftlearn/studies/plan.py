@@ -2,9 +2,10 @@
 
 import inspect
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from typing import Any, cast
 
 from xxhash import xxh3_64_hexdigest
@@ -42,42 +43,36 @@ class Job:
 
 def plan(study: Study) -> list[Job]:
     study.check()
-    entries, (data_class, data_settings) = study.entries(), study.data_settings()
-    jobs = []
-    for seed in range(study.seeds):
-        for cell in study.cells():
-            shared = data_settings | study.settings | cell
-            if "split_seed" in defaults(data_class):
-                shared = {"data.split_seed": seed} | shared
-            make(Trainer, section(shared, "trainer"))
-            data = make(data_class, section(shared, "data"))
-            data.setup()
-            require(not study.tune or "val" in data.roles.sets, "Tuning needs val images.")
-            identity = data.spec(), data.description.fingerprints, record.versions()["shiftlearn"]
-            truth = data.roles.pool_truth
-            foreign = 0.0 if truth is None else float((truth == FOREIGN).float().mean())
-            folds = [None] if "test" in data.roles.sets else list(range(study.folds))
-            baseline = None
-            for name, (cls, own) in entries.items():
-                settings = {
-                    k: v for k, v in shared.items() if k[:6] != "model." or takes(cls, k)
-                } | own
-                method = make(cls, section(settings, "model"))
-                pooled = _check_fit(name, method, data)
-                look = [method.settings().get(key) for key in LIKE_FOR_LIKE]
-                baseline = baseline or look
-                job = Job(
-                    name, cls, data_class, settings, cell, seed, fair=pooled and look == baseline
-                )
-                if tune := {k: space for k, space in study.tune.items() if takes(cls, k)}:
-                    job.tune, job.trials = tune, study.trials
-                controls = (
-                    [False, True] if study.control and pooled and 0 < foreign < 1 else [False]
-                )
-                for fold in folds:
-                    for control in controls:
-                        jobs.append(_variant(job, method, identity, fold, study.folds, control))
-    return jobs
+    splits = product(range(study.seeds), study.cells())
+    return [job for seed, cell in splits for job in _on_split(study, seed, cell)]
+
+
+def _on_split(study: Study, seed: int, cell: Settings) -> Iterator[Job]:
+    data_class, data_settings = study.data_settings()
+    shared = data_settings | study.settings | cell
+    if "split_seed" in defaults(data_class):
+        shared = {"data.split_seed": seed} | shared
+    make(Trainer, section(shared, "trainer"))
+    data = make(data_class, section(shared, "data"))
+    data.setup()
+    require(not study.tune or "val" in data.roles.sets, "Tuning needs val images.")
+    identity = data.spec(), data.description.fingerprints, record.versions()["shiftlearn"]
+    truth = data.roles.pool_truth
+    mixed = truth is not None and 0 < (truth == FOREIGN).sum() < len(truth)
+    folds = [None] if "test" in data.roles.sets else list(range(study.folds))
+    baseline = None
+    for name, (cls, own) in study.entries().items():
+        settings = {k: v for k, v in shared.items() if k[:6] != "model." or takes(cls, k)} | own
+        method = make(cls, section(settings, "model"))
+        pooled = _check_fit(name, method, data)
+        look = [method.settings().get(key) for key in LIKE_FOR_LIKE]
+        baseline = baseline or look
+        job = Job(name, cls, data_class, settings, cell, seed, fair=pooled and look == baseline)
+        if tune := {k: space for k, space in study.tune.items() if takes(cls, k)}:
+            job.tune, job.trials = tune, study.trials
+        controls = [False, True] if study.control and pooled and mixed else [False]
+        for fold, control in product(folds, controls):
+            yield _variant(job, method, identity, fold, study.folds, control)
 
 
 def _check_fit(name: str, method: Method, data: Data) -> bool:

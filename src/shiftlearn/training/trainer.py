@@ -124,6 +124,12 @@ class StepBar(TQDMProgressBar):
         self.train_progress_bar.initial = self.train_progress_bar.n = trainer.global_step
         self.train_progress_bar.set_description(type(trainer.lightning_module).__name__)
 
+    def on_train_batch_end(self, trainer: lightning.Trainer, *args: Any) -> None:
+        """Lightning's own draws the bar twice a step, which a small network feels."""
+        bar = self.train_progress_bar
+        if bar.update():  # It was due to be drawn.
+            bar.set_postfix(self.get_metrics(trainer, trainer.lightning_module), refresh=False)
+
     def init_validation_tqdm(self) -> Tqdm:
         return (
             Tqdm(disable=True) if self.trainer.state.fn == "fit" else super().init_validation_tqdm()

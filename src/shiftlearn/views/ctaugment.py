@@ -1,14 +1,24 @@
 """CTAugment: RandAugment whose levels are kept to those that the network still sees through."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import torch
-from kornia import enhance, filters
+import torch.nn.functional as F
+from kornia import enhance
 from torch import Tensor, nn
 
 from shiftlearn import ranks
 from shiftlearn.views.geometry import cutout, matrices, send, warp
-from shiftlearn.views.randaugment import GEOMETRY, Operation, apply, autocontrast
+from shiftlearn.views.randaugment import (
+    GEOMETRY,
+    Operation,
+    apply,
+    autocontrast,
+    posterize,
+    sharpness,
+    solarize,
+)
 
 BINS, DECAY, LEAST_SCORE, DEGREES = 17, 0.99, 0.8, 45
 
@@ -21,6 +31,14 @@ def _factor(level: Tensor) -> Tensor:
     return 0.1 + 1.9 * level
 
 
+def _box_blur(images: Tensor, side: int = 5) -> Tensor:
+    """Shifted sums, since a convolution is set up anew for each size of group."""
+    height, width = images.shape[2:]
+    padded = F.pad(images, [side // 2] * 4, "replicate")
+    rows = reduce(torch.add, (padded.narrow(2, at, height) for at in range(side)))
+    return reduce(torch.add, (rows.narrow(3, at, width) for at in range(side))) / side**2
+
+
 def _rescale(images: Tensor, level: Tensor) -> Tensor:
     zoom, zero = 1 - level / 2, torch.zeros_like(level)
     return warp(images, matrices(zoom, zero, zero, zero, zoom, zero), "border").clamp(0, 1)
@@ -29,18 +47,18 @@ def _rescale(images: Tensor, level: Tensor) -> Tensor:
 OPERATIONS: dict[str, Operation] = {
     "identity": lambda x, level: x,
     "autocontrast": lambda x, level: _blend(x, autocontrast(x, level), level),
-    "blur": lambda x, level: _blend(x, filters.box_blur(x, 5, "replicate").clamp(0, 1), level),
+    "blur": lambda x, level: _blend(x, _box_blur(x), level),
     "equalize": lambda x, level: _blend(x, enhance.equalize(x), level),
     "invert": lambda x, level: _blend(x, 1 - x, level),
-    "smooth": lambda x, level: enhance.sharpness(x, 1 - level),
+    "smooth": lambda x, level: sharpness(x, 1 - level),
     "brightness": lambda x, level: enhance.adjust_brightness_accumulative(x, _factor(level)),
     "colour": lambda x, level: enhance.adjust_saturation_with_gray_subtraction(x, _factor(level)),
     "contrast": lambda x, level: enhance.adjust_contrast_with_mean_subtraction(x, _factor(level)),
-    "sharpness": lambda x, level: enhance.sharpness(x, _factor(level)),
+    "sharpness": lambda x, level: sharpness(x, _factor(level)),
     "cutout": lambda x, level: cutout(x, 0.5, level),
-    "posterize": lambda x, level: enhance.posterize(x, (1 + 8 * level).long().clamp(max=8)),
+    "posterize": lambda x, level: posterize(x, 1 + 8 * level),
     "rescale": _rescale,
-    "solarize": lambda x, level: enhance.solarize(x, level),
+    "solarize": solarize,
 }
 
 
@@ -80,7 +98,8 @@ class CTAugment(nn.Module):
                 send(torch.rand(2, len(images)), images),
             )
             bins = (own[:, :-1] <= pick[:, None] * own[:, -1:]).sum(1)
-            images = apply(images, OPERATIONS, chosen, (bins + within) / BINS, DEGREES).clamp(0, 1)
+            apply(images, OPERATIONS, chosen, (bins + within) / BINS, DEGREES)
+            images.clamp_(0, 1)
             positions += bins
         return Augmented(images, used)
 

@@ -1,9 +1,10 @@
 """Affine warps, one matrix per image."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import torch
-from kornia.geometry.transform import remap
+import torch.nn.functional as F
 from torch import Tensor
 
 GREY = 0.5
@@ -32,23 +33,24 @@ def _pixel_centres(height: int, width: int, device: torch.device) -> Tensor:
     return torch.stack([x, y, torch.ones_like(x)]).view(3, -1)
 
 
-def warp(
-    images: Tensor,
-    sources: Tensor,
-    padding: str,
-    size: tuple[int, int] | None = None,
-    mode: str = "bilinear",
-) -> Tensor:
-    """Resample each image. `sources` (N, 2, 3) maps an output pixel to the place it is read from.
+def places(images: Tensor, sources: Tensor, size: Sequence[int] | None = None) -> Tensor:
+    """The grid for `sample`. `sources` (N, 2, 3) maps an output pixel to the place it is read from.
 
     Both are measured in pixels from the middle. This skips the matrix inverse of `warp_affine`.
     """
     height, width = images.shape[2:]
     size = size or (height, width)
     to_unit = torch.tensor([[2 / max(1, width - 1)], [2 / max(1, height - 1)]])
-    places = send(sources * send(to_unit, sources), images) @ _pixel_centres(*size, images.device)
-    x, y = places.view(-1, 2, *size).unbind(1)
-    return remap(images, x, y, mode, padding, align_corners=True, normalized_coordinates=True)
+    grid = send(sources * send(to_unit, sources), images) @ _pixel_centres(*size, images.device)
+    return grid.view(-1, 2, *size).permute(0, 2, 3, 1)
+
+
+def sample(images: Tensor, grid: Tensor, padding: str, mode: str = "bilinear") -> Tensor:
+    return F.grid_sample(images, grid, mode, padding, align_corners=True)
+
+
+def warp(images: Tensor, sources: Tensor, padding: str, mode: str = "bilinear") -> Tensor:
+    return sample(images, places(images, sources), padding, mode)
 
 
 def random_crop(images: Tensor, size: tuple[int, ...]) -> Tensor:

@@ -6,6 +6,7 @@ the images that drew the same operation go through it together.
 
 import math
 from collections.abc import Callable
+from itertools import islice
 
 import torch
 from kornia import enhance
@@ -18,9 +19,37 @@ def _factor(level: Tensor) -> Tensor:
     return 0.05 + 0.9 * level
 
 
+def _per_image(values: Tensor) -> Tensor:
+    return values.view(-1, 1, 1, 1)
+
+
+# Kornia has these four too, at three to ten times the cost.
+
+
 def autocontrast(images: Tensor, level: Tensor) -> Tensor:
-    flat = images.amax((2, 3), keepdim=True) - images.amin((2, 3), keepdim=True) < 1e-3
-    return images.where(flat, enhance.normalize_min_max(images))
+    low = images.amin((2, 3), keepdim=True)
+    span = images.amax((2, 3), keepdim=True) - low
+    flat = span < 1e-3
+    return (images - low.masked_fill_(flat, 0)).div_(span.masked_fill_(flat, 1))
+
+
+def posterize(images: Tensor, bits: Tensor) -> Tensor:
+    step = _per_image(2 ** (8 - bits.floor().clamp(max=8)))
+    return (images * (255.001 / step)).floor_().mul_(step / 255)
+
+
+def solarize(images: Tensor, level: Tensor) -> Tensor:
+    return (images - _per_image(level)).ge_(0).sub_(images).abs_()
+
+
+def sharpness(images: Tensor, factor: Tensor) -> Tensor:
+    """0 is Pillow's smoothing, a 3 x 3 box whose middle counts five times. The border stays."""
+    rows = (images[:, :, :-2] + images[:, :, 1:-1]).add_(images[:, :, 2:])
+    smooth = (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:])
+    result = images.clone()
+    inner = result[..., 1:-1, 1:-1]
+    inner.lerp_(smooth.add_(inner, alpha=4).div_(13), _per_image(1 - factor))
+    return result.clamp_(0, 1)
 
 
 Operation = Callable[[Tensor, Tensor], Tensor]
@@ -33,9 +62,9 @@ COLOUR: dict[str, Operation] = {
     "brightness": lambda x, level: enhance.adjust_brightness_accumulative(x, _factor(level)),
     "colour": lambda x, level: enhance.adjust_saturation_with_gray_subtraction(x, _factor(level)),
     "contrast": lambda x, level: enhance.adjust_contrast_with_mean_subtraction(x, _factor(level)),
-    "sharpness": lambda x, level: enhance.sharpness(x, _factor(level)),
-    "posterize": lambda x, level: enhance.posterize(x, (4 + 5 * level).long().clamp(max=8)),
-    "solarize": lambda x, level: enhance.solarize(x, level),
+    "sharpness": lambda x, level: sharpness(x, _factor(level)),
+    "posterize": lambda x, level: posterize(x, 4 + 5 * level),
+    "solarize": solarize,
 }
 GEOMETRY = ("rotate", "shear x", "shear y", "translate x", "translate y")
 
@@ -49,31 +78,34 @@ def move(images: Tensor, operation: Tensor, level: Tensor, degrees: float = 30) 
     sources = matrices(
         cos, 0.3 * shear_x - sin, 0.3 * width * x, 0.3 * shear_y + sin, cos, 0.3 * height * y
     )
-    return (warp(images - GREY, sources, "zeros") + GREY).clamp(0, 1)
+    return warp(images - GREY, sources, "zeros").add_(GREY).clamp_(0, 1)
 
 
 def apply(
     images: Tensor, table: dict[str, Operation], chosen: Tensor, level: Tensor, degrees: float = 30
-) -> Tensor:
-    """One operation per image. `chosen`, on the host, counts through `table`, then `GEOMETRY`."""
+) -> None:
+    """One operation per image, in place.
+
+    `chosen`, on the host, counts through `table`, which begins with the identity, then `GEOMETRY`.
+    """
     chosen, order = chosen.sort()
     # The geometric operations share the last group.
     sizes = chosen.clamp(max=len(table)).bincount(minlength=len(table) + 1).tolist()
-    *groups, to_move = images.index_select(0, send(order, images)).split(sizes)
-    levels = send(level[send(order, level)], images).split(sizes)
-    done = [
-        operation(group, at)
-        for operation, group, at in zip(table.values(), groups, levels, strict=False)
-        if len(group)
-    ]
-    if moved := len(to_move):
-        done.append(move(to_move, chosen[-moved:] - len(table), levels[-1], degrees))
-    return torch.cat(done).index_select(0, send(order.argsort(), images))
+    level = level[send(order, level)]
+    *groups, moved = send(order, images).split(sizes)
+    work = zip(table.values(), groups, send(level, images).split(sizes), strict=False)
+    for operation, group, at in islice(work, 1, None):
+        if len(group):
+            images.index_copy_(0, group, operation(images.index_select(0, group), at))
+    if count := len(moved):
+        kinds, at = chosen[-count:] - len(table), level[-count:]
+        images.index_copy_(0, moved, move(images.index_select(0, moved), kinds, at, degrees))
 
 
 def rand_augment(images: Tensor, operations: int, geometry: bool = True) -> Tensor:
     """`operations` draws per image, with replacement, each at a uniform level."""
     count, kinds = len(images), len(COLOUR) + geometry * len(GEOMETRY)
+    images = images.clamp(0, 1)
     for _ in range(operations):
-        images = apply(images, COLOUR, torch.randint(kinds, (count,)), torch.rand(count))
+        apply(images, COLOUR, torch.randint(kinds, (count,)), torch.rand(count))
     return images

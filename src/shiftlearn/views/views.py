@@ -1,6 +1,7 @@
 """The weak and strong views."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 from shiftlearn.data import Samples
 from shiftlearn.errors import require
 from shiftlearn.losses import IGNORE
-from shiftlearn.views.geometry import boxes, cutout, matrices, uniform, warp
+from shiftlearn.views.geometry import boxes, cutout, matrices, places, sample, uniform, warp
 from shiftlearn.views.photometric import jitter
 from shiftlearn.views.randaugment import rand_augment
 
@@ -18,7 +19,7 @@ SEGMENTATION_JITTER = 0.3
 
 def to_float(images: Tensor) -> Tensor:
     """uint8 to floats in [0, 1]. Floats pass through."""
-    return images if images.is_floating_point() else images / 255
+    return images if images.is_floating_point() else images.float().div_(255)
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,13 @@ class Views:
             images: (N, C, H, W) floats.
             mirror: (N,) booleans on the host: which images to flip.
         """
-        height, width = images.shape[2:]
-        moved = warp(images, self._draw(mirror, (height, width), (height, width)), "reflection")
+        size, mode = images.shape[2:], "nearest" if self._sharp else "bilinear"
+        moved = warp(images, self._draw(mirror, size, size), "reflection", mode)
         return _jitter(moved, self.jitter or 0)
 
     def strong(self, images: Tensor, mirror: Tensor) -> Tensor:
         """The weak view, then RandAugment, then Cutout."""
-        images = self.weak(images, mirror).clamp(0, 1)
-        return cutout(rand_augment(images, self.operations), self.cutout)
+        return cutout(rand_augment(self.weak(images, mirror), self.operations), self.cutout)
 
     # Segmentation: one frame per step, whose views differ in colour only.
 
@@ -77,16 +77,16 @@ class Views:
         """Crop and warp the images with their masks. What falls outside is ignored, not class 0."""
         height, width = samples.images.shape[2:]
         size = self.frame_size(height, width)
-        sources = self._draw(mirror, (height, width), size)
-        images = warp(to_float(samples.images), sources, "reflection", size).clamp(0, 1)
+        grid = places(samples.images, self._draw(mirror, (height, width), size), size)
+        images = sample(to_float(samples.images), grid, "reflection").clamp_(0, 1)
         target = samples.target
         labels = torch.zeros_like(samples.images[:, 0]) if target is None else target
-        labels = warp(labels[:, None] + 1.0, sources, "zeros", size, "nearest")[:, 0].long() - 1
+        labels = sample(labels[:, None] + 1.0, grid, "zeros", "nearest")[:, 0].long() - 1
         inside = labels >= 0
         target = None if target is None else labels.where(inside, IGNORE)
         nearness = samples.nearness
         if nearness is not None:
-            nearness = warp(nearness[:, None].float(), sources, "zeros", size, "nearest")[:, 0]
+            nearness = sample(nearness[:, None].float(), grid, "zeros", "nearest")[:, 0]
         return replace(samples, images=images, target=target, inside=inside, nearness=nearness)
 
     def weak_colours(self, images: Tensor) -> Tensor:
@@ -101,10 +101,15 @@ class Views:
         mixed = images.roll(1, 0).where(box[:, None], images)
         return [mixed, *(values.roll(1, 0).where(box, values) for values in maps)]
 
-    def _draw(self, mirror: Tensor, size: tuple[int, int], out: tuple[int, int]) -> Tensor:
-        count, sharp = len(mirror), not (self.rotate or self.scale)  # Whole pixels do not blur.
+    @property
+    def _sharp(self) -> bool:
+        """Whether images only move by whole pixels, which does not blur them."""
+        return not (self.rotate or self.scale)
+
+    def _draw(self, mirror: Tensor, size: Sequence[int], out: Sequence[int]) -> Tensor:
+        count = len(mirror)
         y, x = (
-            _offsets(count, (side - kept) / 2, self.shift * kept, sharp)
+            _offsets(count, (side - kept) / 2, self.shift * kept, self._sharp)
             for side, kept in zip(size, out, strict=True)
         )
         turn, zoom = uniform(count, math.radians(self.rotate)), 1 + uniform(count, self.scale)

@@ -69,18 +69,25 @@ class DANCE(Method):
         logits = self.cosines(f, prototypes)
         self.observe(pool, logits, entropy(logits) < self.unknown_above)
 
-        stale = (~self.bank.any(1)).index_fill(0, pool.index, True)
+        self.remember(pool.index, f)
+        with torch.autocast(self.device.type, enabled=False):
+            banked = (F.normalize(f) / TEMPERATURE) @ self.bank.T
+        stale = (~banked.any(0)).index_fill(0, pool.index, True)  # Empty, or in this batch.
         neighbours = [
             logits,
-            self.cosines(f, self.bank).masked_fill(stale, EXCLUDED),
+            banked.masked_fill(stale, EXCLUDED),
             self.cosines(f, f).masked_fill(pool.index[:, None] == pool.index, EXCLUDED),
         ]
         gap = (entropy(logits) - self.unknown_above).abs()
-        terms = {
+        return {
             "supervised": self.supervised(batch, self.cosines(own, prototypes)),
             "clustering": self.weight * entropy(torch.cat(neighbours, 1)).mean(),
             "separation": -self.weight * gap.clamp(min=self.margin).mean(),
         }
-        index, features = ranks.concatenate(pool.index), ranks.concatenate(F.normalize(f.detach()))
-        self.bank = self.bank.index_fill(0, index, 0).index_add_(0, index, features)
-        return terms
+
+    @torch.no_grad()
+    def remember(self, index: Tensor, features: Tensor) -> None:
+        """As unit vectors. An image that repeats gets its features' mean direction."""
+        index, features = ranks.concatenate(index), ranks.concatenate(F.normalize(features))
+        self.bank.index_fill_(0, index, 0).index_add_(0, index, features)
+        self.bank[index] = F.normalize(self.bank[index])

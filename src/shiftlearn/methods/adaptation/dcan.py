@@ -8,6 +8,7 @@ from shiftlearn.errors import require
 from shiftlearn.methods.parts.levels import ThreeLevels
 from shiftlearn.methods.parts.modes import untracked
 from shiftlearn.methods.parts.translation import Translation, adain
+from shiftlearn.networks.compiling import compiling
 
 
 class DCAN(ThreeLevels):
@@ -41,6 +42,7 @@ class DCAN(ThreeLevels):
         super().build()
         require(0 <= self.layer < len(self.convolutions()), f"There is no layer {self.layer}.")
 
+    @compiling(False)
     def align(self, batch: Batch, source: Tensor, target: Tensor) -> dict[str, Tensor]:
         hook, styles = self.convolutions()[self.layer].register_forward_hook, []
         with (

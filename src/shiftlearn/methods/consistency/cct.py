@@ -86,7 +86,8 @@ class CCT(Method):
         differences = []
         for name, decoder in self.network.branches.items():
             logits = decoder(PERTURBATIONS[name.rpartition("_")[0]](z, objects, decoder)).float()
-            differences.append(squared_difference(resize(logits, p.shape[2:]).softmax(1), p))
+            guess = resize(logits.contiguous(), p.shape[2:]).softmax(1)
+            differences.append(squared_difference(guess, p))
         consistency = weighted_mean(torch.stack(differences).mean(0), pool.valid)
         return {
             "supervised": self.supervised(batch),

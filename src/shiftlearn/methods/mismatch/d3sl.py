@@ -5,7 +5,6 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.forward_ad import dual_level, make_dual, unpack_dual
 from torch.func import functional_call
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim import Adam, Optimizer
 
 from shiftlearn.data import Batch, Task
@@ -13,6 +12,7 @@ from shiftlearn.errors import require
 from shiftlearn.losses import ramp, squared_difference, weighted_mean
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.hypergradient import gradients, look_ahead
+from shiftlearn.methods.parts.modes import higher_order
 from shiftlearn.training.optimizers import descend
 
 
@@ -118,7 +118,7 @@ class D3SL(Method):
         views = [
             torch.cat([self.weak(batch.labelled), self.weak(batch.unlabelled)]) for _ in range(2)
         ]
-        with sdpa_kernel(SDPBackend.MATH):  # Fused attention has no forward mode.
+        with higher_order():
             descend(self.meta_loss(batch, views), self.optimizer.parts["weigher"])
 
         self.reseed("step")

@@ -5,7 +5,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.func import functional_call
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from shiftlearn import ranks
 from shiftlearn.data import Batch, Draw
@@ -13,7 +12,7 @@ from shiftlearn.errors import require
 from shiftlearn.losses import ramp, squared_difference
 from shiftlearn.methods.parts import hypergradient
 from shiftlearn.methods.parts.clustering import k_means
-from shiftlearn.methods.parts.modes import untracked
+from shiftlearn.methods.parts.modes import higher_order, untracked
 from shiftlearn.methods.parts.rounds import InRounds
 from shiftlearn.methods.parts.weighted_norm import make_weighted, weighing
 from shiftlearn.networks import Network
@@ -108,7 +107,7 @@ class WeightedSSL(InRounds):
             return self.criterion([logits], batch.val.labels)
 
         find = getattr(hypergradient, self.gradient)
-        with untracked(self.network), sdpa_kernel(SDPBackend.MATH):  # The fused one has no Hessian.
+        with untracked(self.network), higher_order():
             inner = sum(self.inner(batch, weights).values())
             return ranks.mean(find(inner, outer, list(theta.values()), weights, self.inner_lr))
 

@@ -31,6 +31,12 @@ class TwoDomains(Method):
         super().__init__(**kwargs)
         self.statistics = statistics
 
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        """The height and width of the labelled images that `losses` gets."""
+        size = self.description.height, self.description.width
+        return self.views.frame_size(*size) if self.task == "segmentation" else size
+
     def both(
         self, source: Tensor, target: Tensor, run: Callable[[Tensor], list[Tensor]] | None = None
     ) -> tuple[list[Tensor], list[Tensor]]:

@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager, contextmanager
 
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from shiftlearn.networks.classifiers import MeanOnlyBatchNorm
+from shiftlearn.networks.compiling import compiling
 
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm, MeanOnlyBatchNorm)
 
@@ -51,3 +53,10 @@ def untracked(network: nn.Module, enabled: bool = True) -> Iterator[None]:
 def stored(network: nn.Module) -> AbstractContextManager[None]:
     """Batch norm uses its stored statistics, as in scoring. Dropout goes on."""
     return evaluating(nn.ModuleList(m for m in network.modules() if isinstance(m, _NORMS)))
+
+
+@contextmanager
+def higher_order() -> Iterator[None]:
+    """For second derivatives and forward mode, which fused attention and compiled passes lack."""
+    with sdpa_kernel(SDPBackend.MATH), compiling(False):
+        yield

@@ -11,6 +11,7 @@ from shiftlearn.data import Role, Samples
 from shiftlearn.errors import require
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.modes import evaluating
+from shiftlearn.networks.compiling import compiling
 from shiftlearn.views import to_float
 
 
@@ -58,5 +59,5 @@ class InRounds(Method):
     def prepare_step(self) -> None:
         super().prepare_step()
         if self.warm and self.round != self._round_at((self.step - 1) / self.total_steps):
-            with torch.no_grad(), evaluating(self):
+            with torch.no_grad(), evaluating(self), compiling(False):
                 self.revise()

@@ -2,13 +2,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from shiftlearn.data import Batch, Draw
 from shiftlearn.errors import require
 from shiftlearn.losses import one_hot
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.average import RunningMean
+from shiftlearn.methods.parts.modes import higher_order
 
 
 class Centroids(nn.Module):
@@ -89,7 +89,7 @@ class DUQ(Method):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         centroids: Any = self.network.branches["centroids"]
         x = self.network.normalise(self.weak(batch.labelled)).requires_grad_()
-        with self.network.recording() as recorded, sdpa_kernel(SDPBackend.MATH):  # For the Hessian.
+        with self.network.recording() as recorded, higher_order():
             self.network.from_normalised(x)
         log_k = centroids(features := recorded[0].flatten(1))
         y = one_hot(batch.labelled.labels, log_k.shape[1])
