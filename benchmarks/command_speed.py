@@ -61,7 +61,9 @@ def calls(name, size, network, batch):
     """Each command's flags, and the same from Python."""
     kind = "SegmentationData" if name == "scenes" else "ClassificationData"
     data = {"labelled": "labelled", "unlabelled": "pool", "test": "test", "batch_size": batch}
-    data |= {"image_size": list(size)} | ({"ignore_index": 11} if name == "scenes" else {})
+    data |= {"image_size": list(size)} | (
+        {"ignore_index": 11, "classes": 11} if name == "scenes" else {}
+    )
     settings = {f"data.{key}": value for key, value in data.items()}
     settings |= {"model.network": network, "trainer.max_steps": STEPS}
     flags = [f"--data={kind}", *(f"--{key}={value}" for key, value in settings.items())]

@@ -44,9 +44,7 @@ def watch(arguments: list[object], folder: str = ".", **variables: str) -> tuple
     env = os.environ | variables | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
     with tempfile.TemporaryFile("w+") as log:
         command = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(
-            command, stdout=log, stderr=subprocess.STDOUT, cwd=folder, env=env
-        )
+        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=env)
         peak, start = 0, time.perf_counter()
         while process.poll() is None:
             with suppress(psutil.Error):

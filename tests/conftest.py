@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,10 @@ settings.register_profile("quick", max_examples=40, derandomize=True, deadline=N
 settings.load_profile("quick")
 os.environ["OMP_NUM_THREADS"] = "1"  # For child processes. The tests themselves run two at a time.
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk all that was imported.
 
 
 def pytest_runtest_setup(item):

@@ -1,5 +1,6 @@
 import os
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from shiftlearn import UASD, ClassificationData, PiModel
 from shiftlearn.data import cache, image_set, named
 from shiftlearn.description import Shape
 from shiftlearn.errors import InputError
-from shiftlearn.files import decoding
+from shiftlearn.files import decoding, workers
 
 
 def test_folders_fill_the_five_roles():
@@ -197,6 +198,20 @@ def test_the_cache_decodes_once_notices_changes_and_survives_a_failure():
     Path(files[0]).write_bytes(b"new")
     assert cache.decode_once(files, decode, (1,), "train")[0][np.array([0])].item() == 3
     assert len(list(Path(os.environ["SHIFTLEARN_CACHE"]).rglob("*.npy"))) == 1
+
+
+def test_processes_decode_as_threads_do(monkeypatch):
+    write_folder("train", count=20)
+    files = decoding.image_files(Path("train").absolute())
+    Path(files[21]).write_bytes(b"damaged")
+    decode = partial(decoding.read, shape=Shape(12, 12, 3))
+    threads = cache.decode_once(files, decode, (12, 12, 3), "threads", light=True)
+    monkeypatch.setattr(workers, "PROCESSES_FROM", 2)
+    monkeypatch.delattr(workers, "ahead")
+    processes = cache.decode_once(files, decode, (12, 12, 3), "processes", light=True)
+    assert list(processes[1]) == [21]
+    assert processes[1] == threads[1]
+    assert_same(*(rows[np.arange(40)] for rows, _ in (threads, processes)))
 
 
 def test_data_left_on_disk_trains_to_the_same_weights(monkeypatch):

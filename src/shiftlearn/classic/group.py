@@ -12,7 +12,7 @@ from shiftlearn.classic.algorithm import grey, lab
 from shiftlearn.classic.clustering import centres
 from shiftlearn.classic.superpixels import Superpixels
 from shiftlearn.errors import InputError, require
-from shiftlearn.files.inputs import ahead
+from shiftlearn.files.workers import ahead
 
 SUPERPIXELS, WORDS, PARTNERS = 300, 48, 16
 """An image is compared with at most `PARTNERS` others, so that time is linear in the group."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
@@ -19,12 +19,12 @@ from shiftlearn.classic.cosegmentation import CoSegmentation
 from shiftlearn.classic.seeds import UNMARKED, from_box, from_scribbles, read_scribbles
 from shiftlearn.errors import InputError, require
 from shiftlearn.files import decoding, outputs, pairs
-from shiftlearn.files.inputs import Inputs, ahead, as_paths, list_images
+from shiftlearn.files.inputs import Inputs, as_paths, list_images
 from shiftlearn.files.masks import check_proportions, show, shrink
 from shiftlearn.files.outputs import Mask
 from shiftlearn.files.tables import write_table
+from shiftlearn.files.workers import ahead
 
-T = TypeVar("T")
 MOST_IN_A_GROUP = 5000
 PROCESSES_FROM = 24
 """For fewer images, starting processes takes longer than it saves, and threads do the work."""
@@ -39,6 +39,12 @@ class Segmented:
     skipped: dict[str, str] = field(default_factory=dict)
     """The cause, by file."""
     count: int = 0
+
+    def add(self, other: "Segmented") -> None:
+        self.masks += other.masks
+        self.scores |= other.scores
+        self.skipped |= other.skipped
+        self.count += other.count
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -79,18 +85,20 @@ def segment(
         read: list[str | Path] = [*as_paths(inputs), *files, *scribbles.values(), *truths.values()]
         outputs.claim(folder, read, overwrite)
 
-    done, kind = Segmented(), "objects" if scribbles or box else algorithm.kind
+    kind = "objects" if scribbles or box else algorithm.kind
+    names = outputs.mask_names(files) if folder else {}
+    jobs = [_Job(f, scribbles.get(f), truths.get(f), kind, folder, names.get(f)) for f in files]
     if isinstance(algorithm, CoSegmentation):
-        made = _by_group(algorithm, files)
+        results = _by_group(algorithm, jobs)
     else:
-        jobs = (delayed(_one)(algorithm, f, scribbles.get(f), strokes, box) for f in files)
         way = "processes" if len(files) >= PROCESSES_FROM else "threads"
-        made = Parallel(min(cpu_count(), len(files)), prefer=way, return_as="generator")(jobs)
-    masks = _scored(tqdm(made, total=len(files), unit="image", delay=1), truths, kind, done)
-    if folder:
-        _write(masks, files, _classes(kind, strokes), folder, done)
-    else:
-        done.masks = list(masks)
+        parallel = Parallel(min(cpu_count(), len(files)), prefer=way, return_as="generator")
+        results = parallel(delayed(_one)(algorithm, job, strokes, box) for job in jobs)
+    done = Segmented()
+    for result in tqdm(results, total=len(files), unit="image", delay=1):
+        done.add(result)
+    if folder and done.count:
+        _write_tables(done, _classes(kind, strokes), folder)
     causes = [f"{file}: {cause}" for file, cause in done.skipped.items()]
     require(done.count, "No image could be segmented:\n  " + "\n  ".join(causes[:10]))
     for cause in causes:
@@ -153,34 +161,48 @@ def _check_seeds(algorithm: Algorithm, scribbles: dict[str, str], box: Any) -> l
     return sorted(strokes)
 
 
-def _read(file: str) -> np.ndarray:
-    with decoding.open_image(file) as image:
-        return decoding.pixels(image, decoding.shape_of(image)._replace(channels=3))
+class _Job(NamedTuple):
+    file: str
+    scribble: str | None
+    truth: str | None
+    kind: Kind
+    folder: Path | None
+    name: str | None
+
+    def skip(self, cause: object) -> Segmented:
+        return Segmented(skipped={self.file: str(cause)})
+
+    def finish(self, image: np.ndarray, mask: np.ndarray) -> Segmented:
+        """Score and write where the mask was made, so that no masks pile up on their way."""
+        done = Segmented(count=1)
+        if self.truth and (truth := _truth(self.file, self.truth)) is not None:
+            done.scores[self.file] = scores.score(mask, truth, self.kind)
+        if self.folder and self.name:
+            outputs.write_mask(mask, image, self.folder, self.name)
+        else:
+            done.masks.append(Mask(self.file, mask))
+        return done
 
 
-def _one(
-    algorithm: Algorithm, file: str, scribble: str | None, strokes: list[int], box: Any
-) -> tuple[str, np.ndarray | str]:
-    """The file, with its mask or else the reason why it has none."""
+def _one(algorithm: Algorithm, job: _Job, strokes: list[int], box: Any) -> Segmented:
     try:
-        image = _read(file)
+        image = decoding.read(job.file)
     except decoding.UNREADABLE as error:
-        return file, str(error)
+        return job.skip(error)
     try:
         seeds = None if box is None else from_box(box, *image.shape[:2])
-        if scribble:
-            seeds = from_scribbles(read_scribbles(scribble), strokes)
-        return file, algorithm(image, seeds)
+        if job.scribble:
+            seeds = from_scribbles(read_scribbles(job.scribble), strokes)
+        mask = algorithm(image, seeds)
     except InputError as error:
-        return file, str(error)
+        return job.skip(error)
+    return job.finish(image, mask)
 
 
-def _by_group(
-    algorithm: CoSegmentation, files: list[str]
-) -> Iterator[tuple[str, np.ndarray | str]]:
-    groups: dict[Path, list[str]] = {}
-    for file in files:
-        groups.setdefault(Path(file).parent, []).append(file)
+def _by_group(algorithm: CoSegmentation, jobs: list[_Job]) -> Iterator[Segmented]:
+    groups: dict[Path, list[_Job]] = {}
+    for job in jobs:
+        groups.setdefault(Path(job.file).parent, []).append(job)
     for folder, own in groups.items():
         require(
             1 < len(own) <= MOST_IN_A_GROUP,
@@ -190,33 +212,24 @@ def _by_group(
     return (result for own in groups.values() for result in _group(algorithm, own))
 
 
-def _group(algorithm: CoSegmentation, files: list[str]) -> Iterator[tuple[str, np.ndarray | str]]:
-    images, sizes = [], {}
-    for file in files:
+def _group(algorithm: CoSegmentation, jobs: list[_Job]) -> Iterator[Segmented]:
+    small = {}
+    for job in jobs:
         try:
-            image = _read(file)
+            small[job] = algorithm.shrunk(decoding.read(job.file))
         except decoding.UNREADABLE as error:
-            yield file, str(error)
-        else:
-            images.append(algorithm.shrunk(image))
-            sizes[file] = image.shape[:2]
-    if len(images) < 2:
-        yield from ((file, "no other image of its group could be read") for file in sizes)
+            yield job.skip(error)
+    if len(small) < 2:
+        yield from (job.skip("no other image of its group could be read") for job in small)
         return
-    group = algorithm.group(tqdm(images, "Features", unit="image", delay=1, leave=False))
-    for (file, size), mask in zip(sizes.items(), algorithm.masks(group), strict=True):
-        yield file, shrink(mask.astype(np.uint8), *size)
 
+    def finish(made: tuple[_Job, np.ndarray]) -> Segmented:
+        job, mask = made
+        image = decoding.read(job.file)
+        return job.finish(image, shrink(mask.astype(np.uint8), *image.shape[:2]))
 
-def _scored(made: Any, truths: dict[str, str], kind: Kind, done: Segmented) -> Iterator[Mask]:
-    for file, mask in made:
-        if isinstance(mask, str):
-            done.skipped[file] = mask
-            continue
-        if truths and (truth := _truth(file, truths[file])) is not None:
-            done.scores[file] = scores.score(mask, truth, kind)
-        done.count += 1
-        yield Mask(file, mask)
+    bar = tqdm(list(small.values()), "Features", unit="image", delay=1, leave=False)
+    yield from ahead(finish, zip(small, algorithm.masks(algorithm.group(bar)), strict=True))
 
 
 def _classes(kind: Kind, strokes: list[int]) -> list[str]:
@@ -225,10 +238,9 @@ def _classes(kind: Kind, strokes: list[int]) -> list[str]:
     return {"edges": ["background", "edge"], "objects": ["background", "foreground"]}.get(kind, [])
 
 
-def _write(
-    masks: Iterator[Mask], files: list[str], classes: list[str], folder: Path, done: Segmented
-) -> None:
-    outputs.write_masks(masks, files, classes, folder)
+def _write_tables(done: Segmented, classes: list[str], folder: Path) -> None:
+    if classes:
+        outputs.write_legend(classes, folder)
     if done.scores:
         rows = ([file, *(round(v, 4) for v in own.values())] for file, own in done.scores.items())
         write_table(folder / "scores.csv", ["path", *done.metrics], rows)

@@ -1,9 +1,9 @@
 """Files are decoded once, in parallel, into an array on disk."""
 
 import json
+import math
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,11 @@ from tqdm import tqdm
 from xxhash import xxh3_64_hexdigest
 
 from shiftlearn.data.image_set import OnDisk, hash_rows
-from shiftlearn.files.decoding import UNREADABLE
+from shiftlearn.files.workers import Block, Decode, decoded
 
 VERSION = 3
 """Raise it when decoding or resizing changes, so that old arrays are not used."""
+BLOCK_BYTES = 2**21
 
 
 def cache_folder(kind: str) -> Path:
@@ -28,15 +29,16 @@ def cache_folder(kind: str) -> Path:
 
 def decode_once(
     files: Sequence[str],
-    decode: Callable[[str], np.ndarray],
+    decode: Decode,
     shape: tuple[int, ...],
     label: str,
     recipe: object = None,
+    light: bool = False,
 ) -> tuple[OnDisk, dict[int, str]]:
     """One uint8 row per file, and the cause for each row that could not be decoded.
 
     `label` names the source and `recipe` holds whatever else `decode` depends on. A changed,
-    added or removed file replaces the source's array.
+    added or removed file replaces the source's array. `light` is that of `decoded`.
     """
     source = xxh3_64_hexdigest(ascii((VERSION, label, tuple(shape), recipe)).encode())
     contents = xxh3_64_hexdigest(ascii([(file, stamp(file)) for file in files]).encode())
@@ -47,7 +49,9 @@ def decode_once(
             for stale in folder.glob(f"{source}-*"):
                 stale.unlink()
             partial = path.with_suffix(".partial")
-            failures = _write(partial, files, decode, shape, label)
+            size = max(1, min(256, len(files) // 32, BLOCK_BYTES // math.prod(shape)))
+            blocks = decoded(files, decode, shape, size, light)
+            failures = _write(partial, blocks, (len(files), *shape), label)
             path.with_suffix(".json").write_text(json.dumps(list(failures.items())))
             partial.replace(path)  # Only a whole array ever has the final name.
         return OnDisk(path), dict(json.loads(path.with_suffix(".json").read_text()))
@@ -62,36 +66,20 @@ def stamp(file: str) -> tuple[int, ...] | None:
 
 
 def _write(
-    path: Path,
-    files: Sequence[str],
-    decode: Callable[[str], np.ndarray],
-    shape: tuple[int, ...],
-    label: str,
+    path: Path, blocks: Iterable[Block], shape: tuple[int, ...], label: str
 ) -> dict[int, str]:
-    failures, hashes = {}, np.empty(len(files), np.uint64)
-    header = np.lib.format.open_memmap(path, "w+", np.uint8, (len(files), *shape))
-    offset, row_bytes = header.offset, header[0].nbytes
-    del header
-    chunk = max(1, min(64, len(files) // 32, 2**23 // row_bytes))
-
-    def fill(start: int) -> int:
-        rows = range(start, min(start + chunk, len(files)))
-        block = np.zeros((len(rows), *shape), np.uint8)
-        for row in rows:
-            try:
-                block[row - start] = decode(files[row])
-            except UNREADABLE as error:
-                failures[row] = getattr(error, "strerror", None) or str(error)
-        hashes[rows.start : rows.stop] = hash_rows(block)
-        with path.open("r+b") as out:
-            out.seek(offset + start * row_bytes)
-            out.write(block.data)
-        return len(rows)
-
-    bar = tqdm(total=len(files), desc=f"Decoding {Path(label).name}", unit="file", delay=1)
-    with bar, ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
-        for done in pool.map(fill, range(0, len(files), chunk)):
-            bar.update(done)
+    failures: dict[int, str] = {}
+    hashes, start = [], 0
+    bar = tqdm(total=shape[0], desc=f"Decoding {Path(label).name}", unit="file", delay=1)
+    with bar, path.open("wb") as out:
+        header = {"descr": "|u1", "fortran_order": False, "shape": tuple(map(int, shape))}
+        np.lib.format.write_array_header_1_0(out, header)
+        for block in blocks:
+            out.write(block.rows.data)
+            hashes.append(hash_rows(block.rows))
+            failures |= {start + at: cause for at, cause in block.failures.items()}
+            start += len(block.rows)
+            bar.update(len(block.rows))
     with path.with_suffix(".hashes").open("wb") as file:
-        np.save(file, hashes)
-    return dict(sorted(failures.items()))
+        np.save(file, np.concatenate(hashes))
+    return failures

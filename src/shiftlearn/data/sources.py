@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -70,11 +71,8 @@ class Files(Source):
         return shapes or [Shape(1, 1, 1)]  # The unreadable files are listed later.
 
     def load(self, shape: Shape) -> ImageSet:
-        def decode(file: str) -> np.ndarray:
-            with decoding.open_image(file) as image:
-                return decoding.pixels(image, shape)
-
-        images, failures = decode_once(self.files, decode, shape, self.origin)
+        decode = partial(decoding.read, shape=shape)
+        images, failures = decode_once(self.files, decode, shape, self.origin, light=True)
         return replace(
             ImageSet.whole(images, files=self.files), groups=self.groups, failures=failures
         )

@@ -85,6 +85,12 @@ def pixels(image: Image.Image, shape: Shape) -> np.ndarray:
     return np.asarray(image).reshape(shape)
 
 
+def read(file: str, shape: Shape | None = None) -> np.ndarray:
+    """The file's `pixels`. By default they are in colour, at its own size."""
+    with open_image(file) as image:
+        return pixels(image, shape or shape_of(image)._replace(channels=3))
+
+
 def to_uint8(array: np.ndarray, stretch: bool = False) -> np.ndarray:
     """Floats are 0-1 or 0-255. Deeper integers are scaled by the bits that they use.
 

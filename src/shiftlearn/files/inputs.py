@@ -1,17 +1,12 @@
-"""The images to predict on, decoded a little ahead of the network."""
+"""The images to predict on."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from shiftlearn.errors import require
 from shiftlearn.files import decoding, manifests, pairs
 
-T = TypeVar("T")
-R = TypeVar("R")
 Inputs = str | os.PathLike | Sequence[str | os.PathLike]
 
 
@@ -35,16 +30,3 @@ def list_images(inputs: Inputs, skip_masks: bool = False) -> list[str]:
             files.append(str(path))
     require(files, f"There are no images in {inputs}.")
     return list(dict.fromkeys(files))
-
-
-def ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on threads, in order. Unlike an executor's own, it holds few results at a time."""
-    workers = min(8, os.cpu_count() or 1)
-    with ThreadPoolExecutor(workers) as pool:
-        waiting: deque[Future[R]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > max(2, workers):
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()

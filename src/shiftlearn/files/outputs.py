@@ -4,6 +4,7 @@ import colorsys
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from PIL import Image
 from shiftlearn.description import IGNORE
 from shiftlearn.errors import require
 from shiftlearn.files import decoding
-from shiftlearn.files.inputs import ahead
 from shiftlearn.files.tables import write_table
+from shiftlearn.files.workers import ahead
 
 TINT = 0.55
 
@@ -33,6 +34,7 @@ class Mask(NamedTuple):
     """(H, W) positions in the classes, or regions, at the image's own size."""
 
 
+@cache
 def class_colours() -> np.ndarray:
     """(256, 3) uint8. Neighbouring classes get distant hues."""
     hsv = ((i * 0.618 % 1, 0.9 - i // 8 % 2 * 0.4, 1 - i % 3 * 0.2) for i in range(256))
@@ -60,32 +62,42 @@ def write_labels(labels: Iterable[Label], output: Path) -> None:
     write_table(output, Label._fields, rows)
 
 
+def mask_names(files: Sequence[str]) -> dict[str, str]:
+    """Each file's path below the common folder, with its suffix only if another shares its stem."""
+    root = os.path.commonpath(list({Path(file).parent for file in files}))
+    stems = {file: file.rpartition(".")[0] for file in files}
+    uses = Counter(stem.casefold() for stem in stems.values())
+    return {
+        file: os.path.relpath(stem if uses[stem.casefold()] == 1 else file, root)
+        for file, stem in stems.items()
+    }
+
+
+def write_mask(labels: np.ndarray, photo: np.ndarray, output: Path, name: str) -> None:
+    """`masks/` holds palette PNGs, which `fit` reads as they are, and `overlays/` JPEGs."""
+    mask = shown = Image.fromarray(labels.astype(np.uint8))
+    shown.putpalette(class_colours().tobytes())
+    if labels.max() >= IGNORE:  # More regions than a palette holds.
+        mask = Image.fromarray(labels.astype(np.uint16))
+    tinted = Image.blend(Image.fromarray(photo), shown.convert("RGB"), TINT)
+    for path, picture in ((f"masks/{name}.png", mask), (f"overlays/{name}.jpg", tinted)):
+        (output / path).parent.mkdir(parents=True, exist_ok=True)
+        picture.save(output / path)
+
+
+def write_legend(classes: list[str], output: Path) -> None:
+    rows = ((i, name, *np.asarray(class_colours()[i]).tolist()) for i, name in enumerate(classes))
+    write_table(output / "classes.csv", ("id", "name", "r", "g", "b"), rows)
+
+
 def write_masks(
     masks: Iterable[Mask], files: Sequence[str], classes: list[str], output: Path
 ) -> None:
-    """`masks/` holds palette PNGs, which `fit` reads as they are, and `overlays/` JPEGs."""
-    root = os.path.commonpath([Path(file).parent for file in files])
-    stems = Counter(file.rpartition(".")[0].casefold() for file in files)
-    colours = class_colours()
+    names = mask_names(files)
 
     def write(result: Mask) -> None:
-        stem = result.path.rpartition(".")[0]
-        name = os.path.relpath(stem if stems[stem.casefold()] == 1 else result.path, root)
-        mask = shown = Image.fromarray(result.mask.astype(np.uint8))
-        shown.putpalette(colours.tobytes())
-        if result.mask.max() >= IGNORE:  # More regions than a palette holds.
-            mask = Image.fromarray(result.mask.astype(np.uint16))
-        with decoding.open_image(result.path) as image:
-            photo = Image.fromarray(
-                decoding.pixels(image, decoding.shape_of(image)._replace(channels=3))
-            )
-        tinted = Image.blend(photo, shown.convert("RGB"), TINT)
-        for path, picture in ((f"masks/{name}.png", mask), (f"overlays/{name}.jpg", tinted)):
-            (output / path).parent.mkdir(parents=True, exist_ok=True)
-            picture.save(output / path)
+        write_mask(result.mask, decoding.read(result.path), output, names[result.path])
 
-    legend = ((i, name, *np.asarray(colours[i]).tolist()) for i, name in enumerate(classes))
-    if classes:
-        write_table(output / "classes.csv", ("id", "name", "r", "g", "b"), legend)
+    write_legend(classes, output)
     for _ in ahead(write, masks):
         pass

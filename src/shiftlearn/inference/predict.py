@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Protocol
 
@@ -15,8 +16,9 @@ from shiftlearn.description import Shape
 from shiftlearn.errors import require
 from shiftlearn.evaluation.segmentation import label_map
 from shiftlearn.files import decoding
-from shiftlearn.files.inputs import Inputs, ahead, list_images
+from shiftlearn.files.inputs import Inputs, list_images
 from shiftlearn.files.outputs import Label, Mask
+from shiftlearn.files.workers import ahead, decoded
 from shiftlearn.inference.crf import refine
 from shiftlearn.inference.rejection import UNKNOWN, Judge
 from shiftlearn.views import to_float
@@ -62,23 +64,15 @@ def classify(
     method: Trained, judge: Judge, files: Sequence[str], on_skip: OnSkip
 ) -> Iterator[Label]:
     data = method.description
-
-    def decode(chunk: Sequence[str]) -> dict[str, np.ndarray]:
-        found = {}
-        for file in chunk:
-            try:
-                with decoding.open_image(file) as image:
-                    found[file] = decoding.pixels(image, data.shape)
-            except decoding.UNREADABLE as error:
-                on_skip(file, str(error))
-        return found
-
     size = min(data.batch_size(), max(1, len(files) // 8))
-    for found in ahead(decode, (files[at : at + size] for at in range(0, len(files), size))):
-        if found:
-            logits, scores = judge.score(_images(method, np.stack(list(found.values()))))
-            columns = (column.tolist() for column in (*logits.softmax(1).max(1), scores))
-            for file, confidence, label, score in zip(found, *columns, strict=True):
+    decode = partial(decoding.read, shape=data.shape)
+    for names, rows, failures in decoded(files, decode, data.shape, size, light=True):
+        logits, scores = judge.score(_images(method, rows))
+        columns = (column.tolist() for column in (*logits.softmax(1).max(1), scores))
+        for at, (file, confidence, label, score) in enumerate(zip(names, *columns, strict=True)):
+            if at in failures:
+                on_skip(file, failures[at])
+            else:
                 name = UNKNOWN if score > judge.threshold else data.classes[label]
                 yield Label(file, name, confidence, score)
 

@@ -17,6 +17,7 @@ from shiftlearn.data import Description
 from shiftlearn.errors import InputError, require, unknown
 from shiftlearn.networks.classifiers import CNN13, SmallCNN, WideResNet
 from shiftlearn.networks.encoders import HEADS, head_named, on_encoder
+from shiftlearn.networks.heap import keep_freed_memory
 from shiftlearn.networks.network import Network, Segmenter, initialised_again
 from shiftlearn.networks.normalisation import Fixed, Normalisation, Normaliser, normaliser
 from shiftlearn.networks.segmenters import SmallUNet
@@ -73,6 +74,7 @@ class Architecture:
             download: Whether to fetch pretrained weights, or leave them to a checkpoint.
             anew: Whether a module from the user is copied and initialised again.
         """
+        keep_freed_memory()
         chosen = DEFAULTS[data.task] if self.network is None else self.network
         name = chosen if isinstance(chosen, str) else type(chosen).__name__
         normalise: Normaliser | None = None
