@@ -13,7 +13,7 @@ test-slow: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 test-gpu: .venv/installed
-	$(BIN)/pytest -m gpu
+	$(BIN)/pytest -n auto --maxprocesses 8 -m gpu
 
 lint: .venv/installed
 	$(BIN)/ruff check .

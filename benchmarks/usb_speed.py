@@ -32,7 +32,7 @@ parser.add_argument("data", type=Path, help="the folder that holds cifar10.npz")
 parser.add_argument("methods", nargs="*", default=METHODS)
 parser.add_argument("--rounds", type=int, default=1, help="the median is reported")
 parser.add_argument("--steps", type=int, default=80 if gpu else 8)
-parser.add_argument("--variants", action="store_true", help="also fp32, and on a GPU compiled")
+parser.add_argument("--variants", action="store_true", help="also fp32, or on a GPU CUDA graphs")
 args = parser.parse_args()
 
 file, warm_up = args.data.absolute() / "cifar10.npz", 20 if gpu else 3
@@ -56,24 +56,21 @@ def contenders(method, batch, ratio):
             *flags,
         )
 
-    found = {"USB": usb()}
-    if gpu:  # USB starts three times as many workers as it is told.
-        found["USB, amp and all cores"] = usb(amp=True, num_workers=max(1, os.cpu_count() // 3))
-    found["shiftlearn"] = ours()
-    if args.variants:
+    # USB starts three times as many workers as it is told, and its amp needs a GPU.
+    tuned = {"amp": True, "num_workers": max(1, os.cpu_count() // 3)} if gpu else {"num_workers": 0}
+    found = {"USB": usb(), "USB, tuned": usb(**tuned), "shiftlearn": ours()}
+    if args.variants and gpu:
+        found["shiftlearn, CUDA graphs"] = ours("--model.compile=reduce-overhead")
+    elif args.variants:
         found["shiftlearn, fp32"] = ours("--trainer.precision=32-true")
-        found |= {"shiftlearn, compiled": ours("--model.compile=true")} if gpu else {}
     return found
 
 
 print(
     torch.cuda.get_device_name() if gpu else f"{os.cpu_count()} cores", "torch", torch.__version__
 )
-print(
-    "\n| Method | Batch | | Steps/s | Ratio | Host memory, GB | GPU memory, GB |\n"
-    + "|---" * 7
-    + "|"
-)
+print("\n| Method | Batch | | Steps/s | Over USB | Over its fastest ", end="")
+print("| Warm-up, s | Host memory, GB | GPU memory, GB |\n" + "|---" * 9 + "|")
 for method in args.methods:
     batch, ratio = ((64, 7) if gpu else (16, 4)) if method in ANCHORED else (64 if gpu else 32, 1)
     commands = contenders(method, batch, ratio)
@@ -83,10 +80,12 @@ for method in args.methods:
     for name in commands:
         runs = [figures[name] for figures in rounds]
         median = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
-        ratios = [r[name]["steps_per_second"] / r["USB"]["steps_per_second"] for r in rounds]
+        rates = [{key: run["steps_per_second"] for key, run in r.items()} for r in rounds]
+        usual = statistics.median(r[name] / r["USB"] for r in rates)
+        fastest = statistics.median(r[name] / max(r["USB"], r["USB, tuned"]) for r in rates)
         print(
             f"| {method} | {batch}+{batch * ratio} | {name} | {median['steps_per_second']:.2f} "
-            f"| {statistics.median(ratios):.2f} | {median['host_bytes'] / 1e9:.2f} "
-            f"| {median['gpu_bytes'] / 1e9:.2f} |",
+            f"| {usual:.2f} | {fastest:.2f} | {median['warm_up_seconds']:.0f} "
+            f"| {median['host_bytes'] / 1e9:.2f} | {median['gpu_bytes'] / 1e9:.2f} |",
             flush=True,
         )

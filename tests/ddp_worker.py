@@ -1,5 +1,6 @@
 """Run by `test_ddp.py` in two processes. Each rank saves what it ends up with."""
 
+import gc
 import sys
 
 import torch
@@ -52,4 +53,5 @@ def main(task):
 
 
 if __name__ == "__main__":
+    gc.freeze()
     main(sys.argv[1])

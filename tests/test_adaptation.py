@@ -233,16 +233,18 @@ def test_co_training_reports_each_network_and_the_vote():
 
 
 def test_fixmatch_mixes_the_targets_with_the_pixels(batch):
+    sure = nn.Conv2d(3, 3, 1, bias=False)
+    sure.weight.data = 50 * torch.eye(3)[..., None, None]
     method = built(
         FixMatch(
-            network=nn.Identity(),
+            network=sure,
             threshold=0,
             normalisation="none",
             views=Views(jitter=0, operations=0, cutout=1),
         )
     )
     batch.unlabelled.images = (
-        50 * F.one_hot(torch.arange(2), 3)[..., None, None].expand(-1, -1, 32, 32).float()
+        F.one_hot(torch.arange(2), 3)[..., None, None].expand(-1, -1, 32, 32).float()
     )
     assert method.losses(batch)["pseudo_label"] < 1e-6
     mixed, labels = method.views.cutmix(batch.unlabelled.images, batch.unlabelled.images.argmax(1))

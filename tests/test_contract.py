@@ -14,6 +14,7 @@ from helpers import (
     tiny_data,
     tiny_flags,
     tiny_method,
+    trainer,
     weights,
 )
 
@@ -52,9 +53,11 @@ def test_the_command_line_and_python_agree(name, task):
     for section in ("model", "data", "seed_everything"):
         assert configs[0][section] == configs[1][section]
     assert_same(weights(typed), weights(written))
-    assert_same(shiftlearn.load(typed).state_dict(), weights(typed))
+    loaded = shiftlearn.load(typed)
+    assert_same(loaded.state_dict(), weights(typed))
 
-    tested = metrics(cli("test", "--ckpt_path", typed / "last.ckpt", "--trainer.accelerator=cpu"))
+    trainer().test(loaded, tiny_data(task), verbose=False)
+    tested = loaded.metrics
     fitted = {key: value for key, value in metrics(typed).items() if "test/" in key}
     assert {key: value for key, value in tested.items() if "test/ood/" not in key} == fitted
     assert ("test/ood/mahalanobis_odin/auroc" in tested) == (task == "classification")

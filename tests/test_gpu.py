@@ -8,8 +8,8 @@ from lightning import Callback
 import shiftlearn
 from shiftlearn import Views
 
-pytestmark = pytest.mark.gpu
-GPU = {"accelerator": "gpu", "devices": 1}
+pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("no_plots")]
+GPU = {"accelerator": "gpu", "devices": 1, "benchmark": False}
 
 
 class ForbidWaiting(Callback):
@@ -50,7 +50,7 @@ def test_views_equal_those_of_the_cpu():
     assert (views[0] - views[1]).abs().mean() < 1e-3
 
 
-@pytest.mark.parametrize("settings", [{}, {"compile": True}])
-def test_fixmatch_learns(settings):
-    method = fit(shiftlearn.FixMatch(**settings), shiftlearn.Digits(), 300, **GPU)
+@pytest.mark.parametrize("compile", [False, True, "reduce-overhead"])
+def test_fixmatch_learns(compile):
+    method = fit(shiftlearn.FixMatch(compile=compile), shiftlearn.Digits(), 300, **GPU)
     assert method.metrics["test/accuracy"] > 0.8

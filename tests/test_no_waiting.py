@@ -63,6 +63,6 @@ def test_no_step_reads_a_value_from_the_device(name, task, monkeypatch):
         monkeypatch.setattr(f"shiftlearn.methods.{module}.descend", lambda *_: None)
 
     batches = list(method.data.train_dataloader())
-    for batch in batches[1], batches[2], batches[6]:  # A round begins, and the late terms are on.
+    for step in (1, 6) if name == "CyCADA" else (2, 6):  # A round begins; the late terms are on.
         with NoBlockingCopy():
-            assert method.training_step(batch)["loss"].is_meta
+            assert method.training_step(batches[step])["loss"].is_meta

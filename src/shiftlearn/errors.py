@@ -1,6 +1,7 @@
 """Failures that the command line shows as one message, without a traceback."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -34,3 +35,20 @@ def listing(items: Sequence[object], most: int = 10) -> str:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+def require_known(kind: str, name: str, known: Iterable[str]) -> None:
+    if name not in (known := list(known)):
+        raise unknown(kind, name, known)
+
+
+@contextmanager
+def downloading(weights: str, otherwise: str) -> Iterator[None]:
+    """`otherwise` says how to do without them."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Could not download the weights of {weights}: {str(error).strip()[:200]}\n"
+            f"Connect to huggingface.co once, or {otherwise}"
+        ) from None

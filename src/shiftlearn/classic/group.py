@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from shiftlearn.classic.algorithm import grey, lab
 from shiftlearn.classic.clustering import centres
 from shiftlearn.classic.superpixels import Superpixels
-from shiftlearn.errors import InputError, require
+from shiftlearn.errors import downloading, require
 from shiftlearn.files.workers import ahead
 
 SUPERPIXELS, WORDS, PARTNERS = 300, 48, 16
@@ -42,13 +42,8 @@ def backbone(name: str) -> Describe:
 
     require(timm.is_model(name), f"The features are `colour` or a timm name, not {name}.")
     device, config = "cuda" if torch.cuda.is_available() else "cpu", timm.get_pretrained_cfg(name)
-    try:
+    with downloading(name, "use --algorithm.features colour."):
         encoder = Encoder(name, pretrained="." in name).to(device).eval()
-    except OSError as error:
-        raise InputError(
-            f"Could not download the weights of {name}: {str(error).strip()[:200]}\n"
-            "Connect to huggingface.co once, or use --algorithm.features colour."
-        ) from None
     stride = encoder.model.feature_info.reduction()[-1]
 
     @torch.inference_mode()

@@ -5,7 +5,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from shiftlearn.cli import common
-from shiftlearn.errors import ShiftlearnError, unknown
+from shiftlearn.errors import ShiftlearnError, require_known
 
 COMMANDS = {
     "fit": ("train", "Train a method, score it and write a run folder."),
@@ -35,8 +35,7 @@ def main(args: list[str] | None = None) -> None:
         print(version("shiftlearn") if "--version" in args else usage())
         return
     try:
-        if args[0] not in COMMANDS:
-            raise unknown("command", args[0], COMMANDS)
+        require_known("command", args[0], COMMANDS)
         common.prepare()
         module = COMMANDS[args[0]][0]
         if module == "train":  # The others parse their flags first.

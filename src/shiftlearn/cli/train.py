@@ -124,7 +124,8 @@ class TrainingCLI(LightningCLI):
         if self.saved and command == "fit":
             saved, given = self.saved["config"]["trainer"], self.given.get("trainer", {})
             kwargs |= {key: saved[key] for key in RESUMED if key in saved and key not in given}
-        typed = yaml.safe_load(self.parser.dump(self.config, skip_default=False))[command]
+        text = self.parser.dump(self.config, skip_default=False, skip_validation=True)
+        typed = yaml.safe_load(text)[command]
         self.typed = typed | {"trainer": typed["trainer"] | kwargs}
         try:
             return super().instantiate_trainer(**kwargs)

@@ -1,6 +1,5 @@
 """The class to subclass."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,14 +27,14 @@ from shiftlearn.networks.compiling import Compile, compiling
 from shiftlearn.ood.density import PoolFilter
 from shiftlearn.ood.detectors import Detector
 from shiftlearn.settings import Settings, grouped
-from shiftlearn.training.module import TrainingModule
 from shiftlearn.training.optimizers import OptimizerName, Recipe
-from shiftlearn.views import Views, to_float
+from shiftlearn.training.viewing import Viewing
+from shiftlearn.views import Views
 
 POOL_RATIO = {"classification": 4.0, "segmentation": 1.0}
 
 
-class Method(TrainingModule):
+class Method(Viewing):
     """A way to train a network. Subclass it and write `losses(batch)`, which returns named terms.
 
     Args:
@@ -179,7 +178,7 @@ class Method(TrainingModule):
         """All that the method adds to the results of `fit`."""
         return Findings(galleries=self.galleries())
 
-    # Use these in `losses`.
+    # Use these in `losses`, with `weak`, `strong` and `mirror`.
 
     def levels(self, images: Tensor) -> list[Tensor]:
         """The live network's main logits, and its auxiliary ones if it has any."""
@@ -199,16 +198,6 @@ class Method(TrainingModule):
         """A classifier's logits and features for several batches, joined in one pass."""
         return self.network.with_features(torch.cat(images))
 
-    def mirror(self, samples: Samples) -> Tensor:
-        """Draw which images to flip. Pass it to several views to have them flip alike."""
-        return torch.rand(len(samples)) < 0.5 * self.description.flip
-
-    def weak(self, samples: Samples, mirror: Tensor | None = None) -> Tensor:
-        return self._view(self.views.weak, self.views.weak_colours, samples, mirror)
-
-    def strong(self, samples: Samples, mirror: Tensor | None = None) -> Tensor:
-        return self._view(self.views.strong, self.views.strong_colours, samples, mirror)
-
     def supervised(self, batch: Batch, *levels: Tensor) -> Tensor:
         """The loss on the labelled images: of these logits, or else of a weak view's."""
         given = levels or self.levels(self.weak(batch.labelled))
@@ -216,8 +205,9 @@ class Method(TrainingModule):
 
     def observe(self, pool: Samples, scores: Tensor, weight: Tensor | None = None) -> None:
         """Report the pool's pseudo-labels (or scores per class) and weights to the diagnostics."""
-        label = scores.argmax(1) if scores.ndim == 2 else scores if scores.ndim == 1 else None
-        self.opinion = Opinion(pool.index, label, pool.valid if weight is None else weight.detach())
+        label = scores.argmax(1) if scores.ndim == 2 else scores
+        weight = pool.valid if weight is None else weight.detach()
+        self.opinion = Opinion(pool.index, label if self.task == "classification" else None, weight)
 
     @property
     def classes(self) -> int:
@@ -227,20 +217,6 @@ class Method(TrainingModule):
     def scored(self) -> Network:
         """The moving average if there is one, or else the live network."""
         return self.average.network if self.average else self.network
-
-    def _view(
-        self,
-        moved: Callable[[Tensor, Tensor], Tensor],
-        in_place: Callable[[Tensor], Tensor],
-        samples: Samples,
-        mirror: Tensor | None,
-    ) -> Tensor:
-        with torch.autocast(self.device.type, enabled=False):  # Pixel coordinates need float32.
-            if self.task == "segmentation":
-                return in_place(to_float(samples.images))
-            return moved(
-                to_float(samples.images), self.mirror(samples) if mirror is None else mirror
-            )
 
     # After training.
 
@@ -274,14 +250,6 @@ class Method(TrainingModule):
 
     def pool_positions(self) -> np.ndarray | None:
         return np.flatnonzero(self.admitted.cpu()) if self.pool_filter.drop else None
-
-    def frame(self, batch: Batch) -> Batch:
-        """In segmentation, all views of an image share one geometry, so that their pixels match."""
-        if self.task != "segmentation":
-            return batch
-        with torch.autocast(self.device.type, enabled=False):
-            streams = batch.streams.items()
-            return Batch(batch.step, {k: self.views.frame(s, self.mirror(s)) for k, s in streams})
 
     def on_fit_start(self) -> None:
         if self.fresh:

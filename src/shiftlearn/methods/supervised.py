@@ -3,6 +3,7 @@ from typing import Any, Literal
 from torch import Tensor
 
 from shiftlearn.data import Batch, Draw
+from shiftlearn.errors import require_known
 from shiftlearn.methods.base import Method
 
 
@@ -17,6 +18,7 @@ class Supervised(Method):
 
     def __init__(self, view: Literal["weak", "strong"] = "weak", **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        require_known("view", view, ("weak", "strong"))
         self.view = {"weak": self.weak, "strong": self.strong}[view]
 
     def streams(self, batch_size: int) -> dict[str, Draw]:

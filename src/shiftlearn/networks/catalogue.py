@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_hook
 
 from shiftlearn.data import Description
-from shiftlearn.errors import InputError, require, unknown
+from shiftlearn.errors import InputError, downloading, require, unknown
 from shiftlearn.networks.classifiers import CNN13, SmallCNN, WideResNet
 from shiftlearn.networks.encoders import HEADS, head_named, on_encoder
 from shiftlearn.networks.heap import keep_freed_memory
@@ -136,14 +136,8 @@ class Architecture:
         if config.fixed_input_size and not head:
             arguments["img_size"] = data.height, data.width
         create: Factory = partial(on_encoder, head) if head else timm.create_model
-        try:
+        with downloading(name, f"train from scratch: --model.network {DEFAULTS[data.task]}"):
             body = create(name, **(self.arguments or {}) | arguments)
-        except OSError as error:
-            raise InputError(
-                f"Could not download the weights of {name}: {str(error).strip()[:200]}\n"
-                "Connect to huggingface.co once, or train from scratch: --model.network "
-                + DEFAULTS[data.task]
-            ) from None
         # Three means also turn a grey image into the colour one that the weights expect.
         return body, Fixed(config.mean, config.std) if self.pretrained else None
 

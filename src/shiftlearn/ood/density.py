@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from shiftlearn.data.roles import Roles
-from shiftlearn.errors import require, unknown
+from shiftlearn.errors import require, require_known
 from shiftlearn.networks import BACKBONE, is_built_in
 from shiftlearn.networks.features import cached_features, frozen_backbone
 from shiftlearn.ood.foreignness import foreign_share, foreignness
@@ -64,8 +64,7 @@ class PoolFilter:
             self.drop == "auto" or (not isinstance(self.drop, str) and 0 <= self.drop < 1),
             "pool_filter.drop is auto, or a share from 0 to under 1.",
         )
-        if self.score not in SCORES:
-            raise unknown("pool_filter.score", self.score, SCORES)
+        require_known("pool_filter.score", self.score, SCORES)
         require(
             not self.drop or is_built_in(self.network),
             f"pool_filter.network must be one of ours or a timm name, not {self.network}.",

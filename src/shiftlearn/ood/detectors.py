@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from shiftlearn import seeds
 from shiftlearn.data import Description
 from shiftlearn.data.image_set import ImageSet
-from shiftlearn.errors import require, unknown
+from shiftlearn.errors import require, require_known
 from shiftlearn.evaluation.classification import doubt
 from shiftlearn.losses import entropy
 from shiftlearn.networks import Network
@@ -67,8 +67,7 @@ def available(method: Classifier) -> list[Detector]:
 
 def check(method: Classifier, names: Iterable[str]) -> None:
     for name in names:
-        if name not in DETECTORS:
-            raise unknown("detector", name, DETECTORS)
+        require_known("detector", name, DETECTORS)
         require(
             name != "own" or isinstance(method, OwnScore),
             f"{type(method).__name__} has no score of its own.",

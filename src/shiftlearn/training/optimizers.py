@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from shiftlearn import ranks
-from shiftlearn.errors import require, unknown
+from shiftlearn.errors import require, require_known
 from shiftlearn.losses.schedules import SCHEDULES, Schedule, ramp_down
 from shiftlearn.networks import Network
 
@@ -29,10 +29,8 @@ class Recipe:
     schedule: Schedule
 
     def __post_init__(self) -> None:
-        if self.optimizer not in (known := ("adamw", "adam", "sgd", "nesterov")):
-            raise unknown("optimizer", self.optimizer, known)
-        if self.schedule not in SCHEDULES:
-            raise unknown("schedule", self.schedule, SCHEDULES)
+        require_known("optimizer", self.optimizer, get_args(OptimizerName))
+        require_known("schedule", self.schedule, SCHEDULES)
         require(min(self.lr, self.weight_decay) >= 0, "lr and weight_decay cannot be negative.")
         require(0 <= self.momentum < 1, "momentum must be from 0 to under 1.")
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from shiftlearn import ranks
 from shiftlearn.data import Batch
-from shiftlearn.errors import unknown
+from shiftlearn.errors import require_known
 from shiftlearn.losses import cross_entropy, one_hot, weighted_mean
 from shiftlearn.methods.parts.adversary import output_adversary
 from shiftlearn.methods.parts.levels import SourceShares
@@ -63,8 +63,7 @@ class ConfidenceSelfTraining(SourceShares):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if variant not in (known := ("biasetton", "michieli", "spadotto")):
-            raise unknown("variant", variant, known)
+        require_known("variant", variant, ("biasetton", "michieli", "spadotto"))
         self.variant, self.threshold = variant, threshold
         self.weight, self.label_weight = weight, label_weight
         self.discriminator_lr, self.discriminator_width = discriminator_lr, discriminator_width

@@ -2,9 +2,11 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from shiftlearn.errors import unknown
+from shiftlearn.errors import require_known
 from shiftlearn.losses import sharpen, soft_cross_entropy
 from shiftlearn.methods.adaptation.cbst import CBST
+
+ALPHAS = {"mrkld": 0.1, "lrent": 0.25}
 
 
 class CRST(CBST):
@@ -27,9 +29,8 @@ class CRST(CBST):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if regulariser not in (alphas := {"mrkld": 0.1, "lrent": 0.25}):
-            raise unknown("regulariser", regulariser, alphas)
-        self.regulariser, self.alpha = regulariser, alpha or alphas[regulariser]
+        require_known("regulariser", regulariser, ALPHAS)
+        self.regulariser, self.alpha = regulariser, alpha or ALPHAS[regulariser]
 
     def errors(self, logits: Tensor, ratios: Tensor) -> Tensor:
         if self.regulariser == "lrent":

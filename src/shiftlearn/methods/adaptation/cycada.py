@@ -93,7 +93,6 @@ class CyCADA(TwoDomains):
         size = self.frame_size
         if self.description.task == "segmentation":
             size = min(size[0], self.translator_crop), min(size[1], self.translator_crop)
-        require(min(size) >= 8, "CyCADA needs images of at least 8 pixels a side.")
         shape = self.description.channels, *size
         self.cyclegan = CycleGAN(shape, *self.translator, *self.cycle_weights)
         self.adversary = Adversary(PointDiscriminator(self.classes, 256))

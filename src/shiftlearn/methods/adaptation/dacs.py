@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from shiftlearn.data import Batch, Draw
-from shiftlearn.errors import require, unknown
+from shiftlearn.errors import require, require_known
 from shiftlearn.losses import one_hot, weighted_mean
 from shiftlearn.methods.parts.average import frozen_copy
 from shiftlearn.methods.parts.levels import ThreeLevels
@@ -60,8 +60,8 @@ class DACS(ThreeLevels):
     def build(self) -> None:
         super().build()
         classes = self.description.classes
-        for name in set(self.things or ()) - set(classes):
-            raise unknown("class among the things", name, classes)
+        for name in self.things or ():
+            require_known("class among the things", name, classes)
         self.covered = [classes.index(name) for name in self.things or classes]
         self.initial = frozen_copy(self.network) if self.feature_distance else None
 

@@ -10,7 +10,7 @@ from shiftlearn.methods.parts.modes import frozen
 from shiftlearn.networks.adversarial import ImageEncoder, Painter
 from shiftlearn.networks.network import resize
 
-REAL_SOURCE, REAL_TARGET, FAKE_SOURCE, FAKE_TARGET = range(4)
+KINDS = REAL_SOURCE, REAL_TARGET, FAKE_SOURCE, FAKE_TARGET = range(4)
 
 
 class ReconstructionAlignment(ThreeLevels):
@@ -75,5 +75,5 @@ class ReconstructionAlignment(ThreeLevels):
             "generator": distance
             + segments(through_g[0])
             + self.weight * kinds(through_g, REAL_SOURCE, REAL_TARGET),
-            "discriminator": kinds(shown, *range(4)) + segments(shown[0]),
+            "discriminator": kinds(shown, *KINDS) + segments(shown[0]),
         }

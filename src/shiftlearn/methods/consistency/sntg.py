@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from shiftlearn.data import Batch
-from shiftlearn.errors import unknown
+from shiftlearn.errors import require_known
 from shiftlearn.losses import ramp, squared_difference
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.memory import PredictionMemory
@@ -46,8 +46,7 @@ class SNTG(Method):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if over not in WEIGHTS:
-            raise unknown("method to add SNTG to,", over, WEIGHTS)
+        require_known("method to add SNTG to,", over, WEIGHTS)
         self.over, self.weight = over, WEIGHTS[over] if weight is None else weight
         self.graph_weight, self.ramp_up = graph_weight, ramp_up
         self.decay, self.radius = decay, radius

@@ -5,11 +5,10 @@ from torch import Tensor
 
 from shiftlearn.data import Batch
 from shiftlearn.losses import ramp, squared_difference
-from shiftlearn.methods.base import Method
-from shiftlearn.methods.parts.memory import PredictionMemory
+from shiftlearn.methods.parts.memory import Remembering
 
 
-class TemporalEnsembling(Method):
+class TemporalEnsembling(Remembering):
     """Each prediction should agree with a moving average of the image's earlier ones.
 
         loss = CE(y, p) + weight ramp(t) mean_{L, U} mean_c (p_c - z_c)^2
@@ -33,22 +32,15 @@ class TemporalEnsembling(Method):
         super().__init__(**kwargs)
         self.weight, self.ramp_up, self.decay = weight, ramp_up, decay
 
-    def build(self) -> None:
-        super().build()
-        counts, classes = self.description.counts, self.classes
-        self.labelled_memory = PredictionMemory(counts["labelled"], classes, self.decay)
-        self.pool_memory = PredictionMemory(counts["unlabelled"], classes, self.decay)
-
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        labelled, pool = self.together(self.weak(batch.labelled), self.weak(batch.unlabelled))
-        p_labelled, p_pool = labelled.softmax(1), pool.softmax(1)
-        z_labelled = self.labelled_memory.exchange(batch.labelled.index, p_labelled)
-        z_pool = self.pool_memory.exchange(batch.unlabelled.index, p_pool)
-        self.observe(batch.unlabelled, z_pool, z_pool.any(1))
+        n = len(batch.labelled)
+        logits = self(torch.cat([self.weak(batch.labelled), self.weak(batch.unlabelled)]))
+        p = logits.softmax(1)
+        z = self.recall(batch, p)
+        self.observe(batch.unlabelled, z[n:], z[n:].any(1))
 
-        p, z = torch.cat([p_labelled, p_pool]), torch.cat([z_labelled, z_pool])
         consistency = (z.any(1) * squared_difference(p, z)).mean()
         return {
-            "supervised": self.supervised(batch, labelled),
+            "supervised": self.supervised(batch, logits[:n]),
             "consistency": self.weight * ramp(self.progress, self.ramp_up) * consistency,
         }

@@ -6,12 +6,12 @@ from torch import Tensor, nn
 
 from shiftlearn.data import Batch
 from shiftlearn.methods.parts.modes import untracked
-from shiftlearn.methods.parts.rounds import InRounds
-from shiftlearn.methods.parts.selection import above_otsu, only
+from shiftlearn.methods.parts.rounds import Selecting
+from shiftlearn.methods.parts.selection import only
 from shiftlearn.methods.pseudo_label.mixmatch import MixMatch
 
 
-class MTCF(InRounds, MixMatch):
+class MTCF(Selecting, MixMatch):
     """A second head learns which images belong, and MixMatch gets the pool images that do.
 
         loss = BCE(1, s(L)) + BCE(score, s(U)) + MixMatch(L, U with score above Otsu's cut)
@@ -30,7 +30,6 @@ class MTCF(InRounds, MixMatch):
 
     recent: Tensor
     belonging: Tensor
-    selected: Tensor
 
     def __init__(self, history: int = 2, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -44,16 +43,14 @@ class MTCF(InRounds, MixMatch):
         count = self.description.counts["unlabelled"]
         self.register_buffer("recent", torch.zeros(self.history, count))
         self.register_buffer("belonging", torch.zeros(count))
-        self.register_buffer("selected", torch.zeros(count, dtype=torch.bool))
 
     def foreignness(self, logits: Tensor, features: Tensor) -> Tensor:
         return -self.scored.branches["belongs"](features)[:, 0].float()
 
-    def revise(self) -> None:
-        latest = (-self.survey("unlabelled", self.foreignness)).sigmoid()
-        self.recent.copy_(torch.cat([self.recent[1:], latest[None]]))
+    def select(self, belongs: Tensor) -> Tensor:
+        self.recent.copy_(torch.cat([self.recent[1:], belongs[None]]))
         self.belonging.copy_(self.recent.sum(0) / self.recent.any(1).sum().clamp(min=1))
-        self.selected.copy_(above_otsu(self.belonging))
+        return super().select(self.belonging)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         n, pool = len(batch.labelled), batch.unlabelled

@@ -6,10 +6,10 @@ from torch import Tensor, nn
 from shiftlearn.data import Batch
 from shiftlearn.losses import binary_entropy, cross_entropy, one_hot, ramp, weighted_mean
 from shiftlearn.methods.parts.inliers import of_top_class, one_vs_all_loss
-from shiftlearn.methods.parts.rounds import InRounds
+from shiftlearn.methods.parts.rounds import Selecting
 
 
-class OpenMatch(InRounds):
+class OpenMatch(Selecting):
     """One-vs-all heads pick the pool's inliers, and FixMatch trains on those.
 
         o_k = the probability that an image is an inlier of class k
@@ -32,8 +32,6 @@ class OpenMatch(InRounds):
         ramp_up: The ramp's length, as a share of the run.
     """
 
-    selected: Tensor
-
     def __init__(
         self,
         weight: float = 1.0,
@@ -51,17 +49,11 @@ class OpenMatch(InRounds):
     def branches(self) -> dict[str, nn.Module]:
         return {"inlier": nn.Linear(self.network.width, self.classes, bias=False)}
 
-    def build(self) -> None:
-        super().build()
-        self.register_buffer(
-            "selected", torch.zeros(self.description.counts["unlabelled"], dtype=torch.bool)
-        )
-
     def foreignness(self, logits: Tensor, features: Tensor) -> Tensor:
         return -of_top_class(self.scored.branches["inlier"](features), logits)
 
-    def revise(self) -> None:
-        self.selected.copy_(self.survey("unlabelled", self.foreignness) < 0)
+    def select(self, belongs: Tensor) -> Tensor:
+        return belongs > 0.5
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         pool = batch.unlabelled

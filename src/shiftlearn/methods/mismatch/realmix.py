@@ -4,7 +4,7 @@ from typing import Any, Literal
 from torch import Tensor
 
 from shiftlearn.data import Samples
-from shiftlearn.errors import require, unknown
+from shiftlearn.errors import require, require_known
 from shiftlearn.losses import squared_difference, weighted_mean
 from shiftlearn.methods.parts.selection import top_share
 from shiftlearn.methods.pseudo_label.mixmatch import MixMatch
@@ -45,8 +45,7 @@ class RealMix(MixMatch):
     ) -> None:
         super().__init__(weight=weight, **kwargs)
         require(0 <= drop < 1, "drop is a share from 0 to under 1.")
-        if annealing not in ANNEALING:
-            raise unknown("annealing", annealing, ANNEALING)
+        require_known("annealing", annealing, ANNEALING)
         self.drop, self.annealing = drop, annealing
 
     def pool_view(self, pool: Samples) -> Tensor:

@@ -8,11 +8,10 @@ from shiftlearn.data import Batch
 from shiftlearn.losses import binary_entropy, divergence, linear_ramp, weighted_mean
 from shiftlearn.methods.parts.inliers import Matcher
 from shiftlearn.methods.parts.pretext import TURNS, transformed
-from shiftlearn.methods.parts.rounds import InRounds
-from shiftlearn.methods.parts.selection import above_otsu
+from shiftlearn.methods.parts.rounds import Selecting
 
 
-class T2T(InRounds):
+class T2T(Selecting):
     """Learn features from the whole pool, and classes only from images that match their label.
 
         matching = BCE(s(x, y), 1) + BCE(s(x, top wrong), 0) + BCE(s(x, random wrong), 0)
@@ -33,8 +32,6 @@ class T2T(InRounds):
         ramp_up: The length of the linear ramp after the warm-up, as a share of the run.
     """
 
-    selected: Tensor
-
     def __init__(
         self,
         weight: float = 1.0,
@@ -53,17 +50,8 @@ class T2T(InRounds):
         width, classes = self.network.width, self.classes
         return {"matcher": Matcher(width, classes), "rotation": nn.Linear(width, TURNS)}
 
-    def build(self) -> None:
-        super().build()
-        self.register_buffer(
-            "selected", torch.zeros(self.description.counts["unlabelled"], dtype=torch.bool)
-        )
-
     def foreignness(self, logits: Tensor, features: Tensor) -> Tensor:
         return -self.scored.branches["matcher"](features, logits.argmax(1))
-
-    def revise(self) -> None:
-        self.selected.copy_(above_otsu((-self.survey("unlabelled", self.foreignness)).sigmoid()))
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         pool, y, match = batch.unlabelled, batch.labelled.labels, self.network.branches["matcher"]

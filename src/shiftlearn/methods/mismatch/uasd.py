@@ -5,13 +5,12 @@ from torch import Tensor
 
 from shiftlearn.data import Batch, Draw
 from shiftlearn.losses import ramp, soft_cross_entropy, weighted_mean
-from shiftlearn.methods.base import Method
-from shiftlearn.methods.parts.memory import PredictionMemory
+from shiftlearn.methods.parts.memory import Remembering
 
 INITIAL_THRESHOLD = 0.9
 
 
-class UASD(Method):
+class UASD(Remembering):
     """Distil the mean of all earlier predictions, where it is as confident as on `val`.
 
         q = the equal-weight mean of an image's predictions so far
@@ -47,10 +46,7 @@ class UASD(Method):
 
     def build(self) -> None:
         super().build()
-        counts, classes = self.description.counts, self.classes
-        self.labelled_memory = PredictionMemory(counts["labelled"], classes)
-        self.pool_memory = PredictionMemory(counts["unlabelled"], classes)
-        self.val_memory = PredictionMemory(counts["val"], classes)
+        self.val_memory = self.memory_of("val")
 
     def threshold(self) -> Tensor:
         confidence = self.val_memory.read().amax(1)
@@ -62,12 +58,11 @@ class UASD(Method):
         labelled, pool, val = self.together(*views)
         tau = self.figures["pool/threshold"] = self.threshold()
         self.val_memory.write(batch.val.index, val.softmax(1))
-        q_labelled = self.labelled_memory.exchange(batch.labelled.index, labelled.softmax(1))
-        q_pool = self.pool_memory.exchange(batch.unlabelled.index, pool.softmax(1))
-
-        q, logits = torch.cat([q_labelled, q_pool]), torch.cat([labelled, pool])
+        n, logits = len(labelled), torch.cat([labelled, pool])
+        q = self.recall(batch, logits.softmax(1))
         kept = q.amax(1) >= tau
-        self.observe(batch.unlabelled, q_pool, kept[len(labelled) :])
+        self.observe(batch.unlabelled, q[n:], kept[n:])
+
         weight = self.weight * (self.progress >= self.warm_up) * ramp(self.progress, self.ramp_up)
         return {
             "supervised": self.supervised(batch, labelled),

@@ -8,7 +8,7 @@ from torch.func import functional_call
 
 from shiftlearn import ranks
 from shiftlearn.data import Batch, Draw
-from shiftlearn.errors import require
+from shiftlearn.errors import require, require_known
 from shiftlearn.losses import ramp, squared_difference
 from shiftlearn.methods.parts import hypergradient
 from shiftlearn.methods.parts.clustering import k_means
@@ -60,7 +60,7 @@ class WeightedSSL(InRounds):
         **kwargs: Any,
     ) -> None:
         super().__init__(rounds=1, unlabelled_ratio=unlabelled_ratio, **kwargs)
-        require(gradient in ("meta", "implicit"), "gradient is meta or implicit.")
+        require_known("gradient", gradient, ("meta", "implicit"))
         require(period > 0 and (clusters or 0) >= 0, "period and clusters must be positive.")
         self.weight, self.ramp_up, self.gradient = weight, ramp_up, gradient
         self.clusters, self.weighted_norm = clusters, weighted_norm

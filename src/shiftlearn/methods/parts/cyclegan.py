@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from shiftlearn.errors import require
 from shiftlearn.methods.parts.adversary import Adversary, ImageHistory
 from shiftlearn.networks.adversarial import PatchDiscriminator, Translator
 from shiftlearn.views.geometry import random_crop
@@ -44,6 +45,7 @@ class CycleGAN(nn.Module):
         identity: float,
     ) -> None:
         super().__init__()
+        require(min(shape[1:]) >= 8, "CycleGAN needs images and crops of at least 8 pixels a side.")
         self.shape, self.cycle, self.identity = shape, cycle, identity
         self.to_target = _Direction(shape, width, blocks, residual)
         self.to_source = _Direction(shape, width, blocks, residual)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from shiftlearn.errors import require_known
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.modes import stored, untracked
 
@@ -29,6 +30,7 @@ class TwoDomains(Method):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        require_known("statistics", statistics, ("separate", "source", "target", "joint"))
         self.statistics = statistics
 
     @property

@@ -1,12 +1,12 @@
 """The base of the methods whose strong view may be CTAugment's."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
 
 from shiftlearn.data import Batch, Samples
-from shiftlearn.errors import require, unknown
+from shiftlearn.errors import require, require_known
 from shiftlearn.losses import one_hot
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.modes import evaluating
@@ -27,8 +27,7 @@ class LearnedViews(Method):
 
     def __init__(self, augment: Augment = "randaugment", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        if augment not in (known := ("randaugment", "ctaugment")):
-            raise unknown("augment", augment, known)
+        require_known("augment", augment, get_args(Augment))
         self.ctaugment = CTAugment() if augment == "ctaugment" else None
 
     def build(self) -> None:

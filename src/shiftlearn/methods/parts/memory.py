@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from shiftlearn import ranks
+from shiftlearn.data import Batch, Role
+from shiftlearn.methods.base import Method
 
 
 class PredictionMemory(nn.Module):
@@ -37,3 +39,24 @@ class PredictionMemory(nn.Module):
         means = self.read(index)
         self.write(index, probabilities)
         return means
+
+
+class Remembering(Method):
+    """Has a memory each for the labelled images and the pool."""
+
+    abstract = True
+    decay = 1.0
+
+    def build(self) -> None:
+        super().build()
+        self.labelled_memory = self.memory_of("labelled")
+        self.pool_memory = self.memory_of("unlabelled")
+
+    def memory_of(self, role: Role) -> PredictionMemory:
+        return PredictionMemory(self.description.counts[role], self.classes, self.decay)
+
+    def recall(self, batch: Batch, p: Tensor) -> Tensor:
+        """The earlier means of the labelled images and then the pool's. `p` joins them."""
+        labelled, pool = p.split([len(batch.labelled), len(batch.unlabelled)])
+        own = self.labelled_memory.exchange(batch.labelled.index, labelled)
+        return torch.cat([own, self.pool_memory.exchange(batch.unlabelled.index, pool)])

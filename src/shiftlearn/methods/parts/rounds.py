@@ -11,6 +11,7 @@ from shiftlearn.data import Role, Samples
 from shiftlearn.errors import require
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.modes import evaluating
+from shiftlearn.methods.parts.selection import above_otsu
 from shiftlearn.networks.compiling import compiling
 from shiftlearn.views import to_float
 
@@ -61,3 +62,26 @@ class InRounds(Method):
         if self.warm and self.round != self._round_at((self.step - 1) / self.total_steps):
             with torch.no_grad(), evaluating(self), compiling(False):
                 self.revise()
+
+
+class Selecting(InRounds):
+    """Each round keeps the pool images that the method's own `foreignness` takes for inliers."""
+
+    abstract = True
+    selected: Tensor
+
+    def build(self) -> None:
+        super().build()
+        pool = self.description.counts["unlabelled"]
+        self.register_buffer("selected", torch.zeros(pool, dtype=torch.bool))
+
+    def foreignness(self, logits: Tensor, features: Tensor) -> Tensor:
+        """The log-odds that each image is foreign."""
+        raise NotImplementedError
+
+    def select(self, belongs: Tensor) -> Tensor:
+        """Which to keep, from the probability that each belongs."""
+        return above_otsu(belongs)
+
+    def revise(self) -> None:
+        self.selected.copy_(self.select((-self.survey("unlabelled", self.foreignness)).sigmoid()))

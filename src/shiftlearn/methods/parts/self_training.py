@@ -1,7 +1,7 @@
 """Ways to train on a teacher's labels for the target."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from shiftlearn import ranks
 from shiftlearn.data import Batch
-from shiftlearn.errors import require, unknown
+from shiftlearn.errors import require, require_known
 from shiftlearn.losses import IGNORE, cross_entropy, weighted_mean
 from shiftlearn.losses.supervised import soft_dice
 from shiftlearn.methods.base import Method
@@ -18,6 +18,8 @@ from shiftlearn.methods.parts.translation import partners
 from shiftlearn.views import to_float
 from shiftlearn.views.geometry import send
 from shiftlearn.views.photometric import distort
+
+Kind = Literal["none", "rounds", "mix", "masked"]
 
 
 def half_of_the_classes(labels: Tensor) -> Tensor:
@@ -51,7 +53,7 @@ class SelfTraining:
         blocks: For `masked`, the blocks along the shorter side.
     """
 
-    kind: Literal["none", "rounds", "mix", "masked"] = "none"
+    kind: Kind = "none"
     weight: float = 1.0
     threshold: float = 0.9
     share: float = 0.5
@@ -59,8 +61,7 @@ class SelfTraining:
     blocks: int = 8
 
     def __post_init__(self) -> None:
-        if self.kind not in (known := ("none", "rounds", "mix", "masked")):
-            raise unknown("self_training", self.kind, known)
+        require_known("self_training", self.kind, get_args(Kind))
         shares = self.threshold, self.share, self.hidden
         require(
             0 <= min(shares) <= max(shares) <= 1 <= self.blocks,

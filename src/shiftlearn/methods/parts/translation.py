@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from shiftlearn.errors import require, unknown
+from shiftlearn.errors import downloading, require, require_known
 from shiftlearn.methods.parts.cyclegan import CycleGAN
 from shiftlearn.methods.parts.modes import evaluating
 from shiftlearn.networks import is_built_in
@@ -20,6 +20,7 @@ from shiftlearn.networks.normalisation import Fixed
 
 Translated = tuple[Tensor, dict[str, Tensor]]
 """The source images in the target's look, without a gradient, and the translator's own terms."""
+Kind = Literal["none", "histogram", "fourier", "adain", "cyclegan"]
 
 
 def partners(source: Tensor, target: Tensor) -> Tensor:
@@ -131,7 +132,7 @@ class Translation:
         lr: Adam's peak rate for a learned translator.
     """
 
-    kind: Literal["none", "histogram", "fourier", "adain", "cyclegan"] = "none"
+    kind: Kind = "none"
     band: float = 0.01
     encoder: str = "resnet18.a1_in1k"
     width: int = 8
@@ -141,18 +142,15 @@ class Translation:
     lr: float = 0.001
 
     def __post_init__(self) -> None:
-        if self.kind not in (known := ("none", "histogram", "fourier", "adain", "cyclegan")):
-            raise unknown("translation", self.kind, known)
+        require_known("translation", self.kind, get_args(Kind))
         require(0 <= self.band < 0.5, "translation.band is a share from 0 to under 0.5.")
 
     def build(self, channels: int, size: tuple[int, int], download: bool) -> nn.Module | None:
         if self.kind == "adain":
             require(is_built_in(f"fpn/{self.encoder}"), f"{self.encoder} is no timm name.")
-            return AdaIN(self.encoder, download and "." in self.encoder, channels, self.width)
+            with downloading(self.encoder, "use --model.translation.kind histogram."):
+                return AdaIN(self.encoder, download and "." in self.encoder, channels, self.width)
         if self.kind == "cyclegan":
-            require(
-                min(*size, self.crop) >= 8, "CycleGAN needs images of at least 8 pixels a side."
-            )
             shape = channels, min(size[0], self.crop), min(size[1], self.crop)
             return CycleGAN(shape, self.width, self.blocks, True, self.cycle_weight, 0.0)
         if self.kind == "fourier":
