@@ -9,7 +9,7 @@ from torch._dynamo.utils import counters
 pytestmark = pytest.mark.usefixtures("no_plots")
 STEPS = 12
 GRAPHS = {
-    ("FixMatch", "classification"): 2,
+    ("FixMatch", "classification"): 3,
     ("SESEMI", "classification"): 1,
     ("DANN", "segmentation"): 2,
 }

@@ -73,3 +73,11 @@ def test_cutout_is_one_box_of_bounded_size():
     rows, columns = box.any(2).sum(1), box.any(1).sum(1)
     assert (box.sum((1, 2)) == rows * columns).all()
     assert 12 < rows.max() <= 16
+
+
+def test_the_fixed_shape_form_equals_the_grouped_one():
+    torch.manual_seed(0)
+    images, chosen, level = torch.rand(56, 3, 9, 12), torch.arange(56) % 14, torch.rand(56)
+    whole = randaugment.apply_all(images, chosen, level)
+    randaugment.apply(images, randaugment.COLOUR, chosen, level)
+    torch.testing.assert_close(whole, images)

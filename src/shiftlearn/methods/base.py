@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from shiftlearn.compiling import Compile, compiling
 from shiftlearn.data import Batch, Description, Draw, Role, Samples
 from shiftlearn.data.locations import Location
 from shiftlearn.errors import require
@@ -23,7 +24,6 @@ from shiftlearn.losses.supervised import ClassWeights, Criterion
 from shiftlearn.methods.parts import warm_start
 from shiftlearn.methods.parts.average import MovingAverage
 from shiftlearn.networks import Architecture, Network, Normalisation
-from shiftlearn.networks.compiling import Compile, compiling
 from shiftlearn.ood.density import PoolFilter
 from shiftlearn.ood.detectors import Detector
 from shiftlearn.settings import Settings, grouped

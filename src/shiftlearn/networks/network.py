@@ -11,8 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
+from shiftlearn.compiling import compilable, compiling
 from shiftlearn.errors import require
-from shiftlearn.networks.compiling import compilable, compiling
 from shiftlearn.networks.normalisation import Normaliser
 
 

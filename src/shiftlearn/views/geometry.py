@@ -1,7 +1,6 @@
 """Affine warps, one matrix per image."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
@@ -24,25 +23,16 @@ def matrices(a: Tensor, b: Tensor, x: Tensor, c: Tensor, d: Tensor, y: Tensor) -
     return torch.stack([a, b, x, c, d, y], 1).view(-1, 2, 3)
 
 
-@lru_cache(maxsize=16)
-def _pixel_centres(height: int, width: int, device: torch.device) -> Tensor:
-    """(3, H W): each pixel's (x, y, 1), measured from the middle of the image."""
-    y = torch.arange(height, device=device) - (height - 1) / 2
-    x = torch.arange(width, device=device) - (width - 1) / 2
-    x, y = torch.meshgrid(x, y, indexing="xy")
-    return torch.stack([x, y, torch.ones_like(x)]).view(3, -1)
-
-
 def places(images: Tensor, sources: Tensor, size: Sequence[int] | None = None) -> Tensor:
     """The grid for `sample`. `sources` (N, 2, 3) maps an output pixel to the place it is read from.
 
     Both are measured in pixels from the middle. This skips the matrix inverse of `warp_affine`.
     """
     height, width = images.shape[2:]
-    size = size or (height, width)
-    to_unit = torch.tensor([[2 / max(1, width - 1)], [2 / max(1, height - 1)]])
-    grid = send(sources * send(to_unit, sources), images) @ _pixel_centres(*size, images.device)
-    return grid.view(-1, 2, *size).permute(0, 2, 3, 1)
+    y, x = (torch.arange((1 - n) / 2, n / 2, device=images.device) for n in size or (height, width))
+    units = torch.linspace(2 / max(1, width - 1), 2 / max(1, height - 1), 2, device=sources.device)
+    a, b, shift = send(sources * units[:, None], images)[..., None, None].unbind(2)
+    return (a * x + shift.addcmul(b, y[:, None])).permute(0, 2, 3, 1)
 
 
 def sample(images: Tensor, grid: Tensor, padding: str, mode: str = "bilinear") -> Tensor:

@@ -12,6 +12,7 @@ import torch
 from kornia import enhance
 from torch import Tensor
 
+from shiftlearn.compiling import as_graphs, compilable
 from shiftlearn.views.geometry import GREY, matrices, send, warp
 
 
@@ -72,7 +73,7 @@ GEOMETRY = ("rotate", "shear x", "shear y", "translate x", "translate y")
 def move(images: Tensor, operation: Tensor, level: Tensor, degrees: float = 30) -> Tensor:
     """Apply `GEOMETRY[operation]` to each image in one warp: up to `degrees`, or 0.3."""
     height, width = images.shape[2:]
-    chosen = send(operation == torch.arange(len(GEOMETRY))[:, None], level)
+    chosen = send(operation == torch.arange(len(GEOMETRY), device=operation.device)[:, None], level)
     turn, shear_x, shear_y, x, y = chosen * (2 * level - 1)
     cos, sin = (turn * math.radians(degrees)).cos(), (turn * math.radians(degrees)).sin()
     sources = matrices(
@@ -102,10 +103,24 @@ def apply(
         images.index_copy_(0, moved, move(images.index_select(0, moved), kinds, at, degrees))
 
 
+@compilable
+def apply_all(images: Tensor, chosen: Tensor, level: Tensor) -> Tensor:
+    """`apply`, with shapes that a CUDA graph can hold: each image gets every operation's result,
+    and keeps one. On a GPU that costs less than launching the groups' kernels."""
+    result = move(images, chosen - len(COLOUR), level)
+    for number, operation in enumerate(COLOUR.values()):
+        result = operation(images, level).where(_per_image(chosen == number), result)
+    return result
+
+
 def rand_augment(images: Tensor, operations: int, geometry: bool = True) -> Tensor:
     """`operations` draws per image, with replacement, each at a uniform level."""
     count, kinds = len(images), len(COLOUR) + geometry * len(GEOMETRY)
     images = images.clamp(0, 1)
     for _ in range(operations):
-        apply(images, COLOUR, torch.randint(kinds, (count,)), torch.rand(count))
+        chosen, level = torch.randint(kinds, (count,)), torch.rand(count)
+        if as_graphs() and geometry:
+            images = apply_all(images, send(chosen, images), send(level, images))
+        else:
+            apply(images, COLOUR, chosen, level)
     return images

@@ -3,12 +3,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from shiftlearn.compiling import compiling
 from shiftlearn.data import Batch
 from shiftlearn.errors import require
 from shiftlearn.methods.parts.levels import ThreeLevels
 from shiftlearn.methods.parts.modes import untracked
 from shiftlearn.methods.parts.translation import Translation, adain
-from shiftlearn.networks.compiling import compiling
 
 
 class DCAN(ThreeLevels):

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from shiftlearn.compiling import compiling
 from shiftlearn.networks.classifiers import MeanOnlyBatchNorm
-from shiftlearn.networks.compiling import compiling
 
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm, MeanOnlyBatchNorm)
 

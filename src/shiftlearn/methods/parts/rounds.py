@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shiftlearn.compiling import compiling
 from shiftlearn.data import Role, Samples
 from shiftlearn.errors import require
 from shiftlearn.methods.base import Method
 from shiftlearn.methods.parts.modes import evaluating
 from shiftlearn.methods.parts.selection import above_otsu
-from shiftlearn.networks.compiling import compiling
 from shiftlearn.views import to_float
 
 

@@ -1,4 +1,4 @@
-"""Which passes go through `torch.compile`: those of any `Network`, within a training step."""
+"""Marks the functions that go through `torch.compile` within a training step."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +23,10 @@ def compiling(setting: Compile) -> Iterator[None]:
         yield
     finally:
         _setting.reset(token)
+
+
+def as_graphs() -> bool:
+    return _setting.get() == "reduce-overhead"
 
 
 def compilable(function: Callable[P, T]) -> Callable[P, T]:
