@@ -25,7 +25,7 @@ EARLY = {"BDL": [251], "CyCADA": [251], "WeightedSSL": [854]}
 SIZES = {  # The task, the network, the images' size, the batch, and the timed steps.
     "32": ("classification", "small-cnn", (32, 32), 32, 12),
     "32-wrn": ("classification", "wrn-28-2", (32, 32), 4, 1),
-    "224": ("classification", "resnet18", (224, 224), 1, 1),
+    "224": ("classification", "resnet18", (224, 224), 2, 1),
     "128": ("segmentation", "small-unet", (96, 128), 4, 1),
     "1024": ("segmentation", "small-unet", (512, 1024), 1, 1),
 }
@@ -70,8 +70,8 @@ def make_data(task, size, batch, folder):
         for i, image in enumerate(arrays["train_images"][: 2000 if size == (32, 32) else 80]):
             (folder / f"class_{i % 10}").mkdir(parents=True, exist_ok=True)
             Image.fromarray(image).resize(size).save(folder / f"class_{i % 10}/{i}.jpg")
-        carving = {"labels_per_class": 4, "val_per_class": 2}
-        return ClassificationData(labelled=folder, batch_size=batch, **carving)
+        settings = {"labels_per_class": 4, "val_per_class": 2, "image_size": size}
+        return ClassificationData(labelled=folder, batch_size=batch, **settings)
     for kind in ("images", "masks", "depth"):
         (folder / kind).mkdir(parents=True)
     for mask in sorted((args.data / "camvid/day/val/masks").iterdir())[:8]:

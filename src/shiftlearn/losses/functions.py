@@ -43,8 +43,8 @@ def image_means(maps: Tensor, valid: Tensor) -> Tensor:
 
 
 def to_shares(values: Tensor) -> Tensor:
-    """Scaled to sum to 1 over the last dimension. Zeros stay zeros."""
-    return F.normalize(values, p=1, dim=-1, eps=1e-20)
+    """Values of at least 0, scaled to sum to 1 over the last dimension. Zeros stay zeros."""
+    return values / values.sum(-1, keepdim=True).clamp(min=1e-20)
 
 
 def sharpen(p: Tensor, temperature: float) -> Tensor:

@@ -23,6 +23,8 @@ def resize(maps: Tensor, size: Sequence[int], corners: bool = False) -> Tensor:
 
 
 def pooled(maps: Tensor, size: Sequence[int]) -> Tensor:
+    if tuple(maps.shape[2:]) == tuple(size):
+        return maps
     return F.adaptive_avg_pool2d(maps, (size[0], size[1]))
 
 

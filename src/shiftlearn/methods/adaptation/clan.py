@@ -11,6 +11,12 @@ from shiftlearn.methods.parts.two_heads import TwoHeads, both_heads
 FLOOR = 0.4
 
 
+def cosine(p: Tensor, q: Tensor) -> Tensor:
+    """Per pixel. torch's own is several times slower across the classes."""
+    pq, pp, qq = (product.sum(1, keepdim=True) for product in (p * q, p * p, q * q))
+    return pq * (pp * qq).rsqrt()
+
+
 class CLAN(TwoHeads):
     """Align the outputs hardest where two heads disagree, and spare what is already aligned.
 
@@ -66,7 +72,7 @@ class CLAN(TwoHeads):
             source, target, lambda x: both_heads(network, network.encode(x), x)
         )
         p, fading = (t1 + t2).softmax(1), 1 - self.progress
-        apart = 1 - F.cosine_similarity(t1.softmax(1), t2.softmax(1))[:, None]
+        apart = 1 - cosine(t1.softmax(1), t2.softmax(1))
         w = FLOOR + self.focus * apart if self.warm else torch.ones_like(apart)
         return {
             "supervised": self.supervised(batch, s1) + self.supervised(batch, s2),

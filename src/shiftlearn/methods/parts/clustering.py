@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from shiftlearn import seeds
-from shiftlearn.losses import one_hot, to_shares
+from shiftlearn.losses import one_hot
 
 ITERATIONS = 20
 
@@ -37,5 +37,6 @@ def superpixels(images: Tensor, side: int, shrink: int = 4, compactness: float =
     with torch.autocast(points.device.type, enabled=False):
         for _ in range(5):
             members = one_hot(torch.cdist(points, centres).argmin(2), side**2)
-            centres = (to_shares(members) @ points).where(members.any(2, keepdim=True), centres)
+            sizes = members.sum(2, keepdim=True)
+            centres = (members @ points / sizes).where(sizes > 0, centres)
     return members.unflatten(2, small.shape[2:])
