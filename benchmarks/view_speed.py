@@ -16,11 +16,13 @@ from torchvision import transforms
 from usb_peer import semilearn
 
 from shiftlearn import Views
+from shiftlearn.networks.heap import keep_freed_memory
 from shiftlearn.networks.normalisation import Fixed
 from shiftlearn.views import to_float
 
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 torch.set_num_threads(1)
+keep_freed_memory()  # As in a run.
 
 
 def usb(pixels):

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageOps
 
 from shiftlearn import Views
@@ -81,3 +83,11 @@ def test_the_fixed_shape_form_equals_the_grouped_one():
     whole = randaugment.apply_all(images, chosen, level)
     randaugment.apply(images, randaugment.COLOUR, chosen, level)
     torch.testing.assert_close(whole, images)
+
+
+@given(st.integers(0, 255), st.integers(1, 255), st.integers(1, 60), st.integers(0, 99))
+def test_equalize_equals_pillows(low, span, side, seed):
+    pixels = np.random.default_rng(seed).integers(low, low + span, (side, 40)).clip(max=255)
+    expected = np.asarray(ImageOps.equalize(Image.fromarray(pixels.astype(np.uint8))))
+    ours = randaugment.equalize(torch.tensor(pixels)[None, None] / 255, None)
+    assert ((255 * ours[0, 0]).round().numpy() == expected).all()

@@ -1,5 +1,5 @@
-# Three from acdc.yaml, for longer and on three splits. docs/results.md has the commands.
-methods: [VAT, CPS, PriorConsensus]
+# Four from acdc.yaml, for longer and on three splits. docs/results.md has the commands.
+methods: [VAT, CPS, PriorConsensus, TCSM]
 data: SegmentationData
 seeds: 3
 settings:

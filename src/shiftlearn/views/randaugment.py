@@ -24,7 +24,7 @@ def _per_image(values: Tensor) -> Tensor:
     return values.view(-1, 1, 1, 1)
 
 
-# Kornia has these four too, at three to ten times the cost.
+# Kornia has these five too, at several times the cost.
 
 
 def autocontrast(images: Tensor, level: Tensor) -> Tensor:
@@ -32,6 +32,18 @@ def autocontrast(images: Tensor, level: Tensor) -> Tensor:
     span = images.amax((2, 3), keepdim=True) - low
     flat = span < 1e-3
     return (images - low.masked_fill_(flat, 0)).div_(span.masked_fill_(flat, 1))
+
+
+def equalize(images: Tensor, level: Tensor) -> Tensor:
+    """As Pillow does it: per channel, the pixels under the brightest are spread over 255 levels."""
+    levels = (images * 255.001).long().flatten(2)
+    counts = images.new_zeros(*images.shape[:2], 256)
+    counts.scatter_add_(2, levels, counts.new_ones(1).expand(levels.shape))
+    below = counts.cumsum(2).sub_(counts)
+    step = below.gather(2, levels.amax(2, keepdim=True)).div_(255).floor_()
+    curves = below.add_((step / 2).floor_()).div_(step.clamp(min=1)).floor_().clamp_(max=255)
+    equalized = curves.div_(255).gather(2, levels).view(images.shape)
+    return images.lerp(equalized, step.clamp(max=1)[..., None])  # Too flat a channel stays.
 
 
 def posterize(images: Tensor, bits: Tensor) -> Tensor:
@@ -59,7 +71,7 @@ Operation = Callable[[Tensor, Tensor], Tensor]
 COLOUR: dict[str, Operation] = {
     "identity": lambda x, level: x,
     "autocontrast": autocontrast,
-    "equalize": lambda x, level: enhance.equalize(x),
+    "equalize": equalize,
     "brightness": lambda x, level: enhance.adjust_brightness_accumulative(x, _factor(level)),
     "colour": lambda x, level: enhance.adjust_saturation_with_gray_subtraction(x, _factor(level)),
     "contrast": lambda x, level: enhance.adjust_contrast_with_mean_subtraction(x, _factor(level)),
