@@ -121,8 +121,9 @@ class StepBar(TQDMProgressBar):
 
     def on_train_epoch_start(self, trainer: lightning.Trainer, *_: Any) -> None:
         super().on_train_epoch_start(trainer, *_)
-        self.train_progress_bar.initial = self.train_progress_bar.n = trainer.global_step
-        self.train_progress_bar.set_description(type(trainer.lightning_module).__name__)
+        bar = self.train_progress_bar
+        bar.initial = bar.n = bar.last_print_n = trainer.global_step
+        bar.set_description(type(trainer.lightning_module).__name__)
 
     def on_train_batch_end(self, trainer: lightning.Trainer, *args: Any) -> None:
         """Lightning's own draws the bar twice a step, which a small network feels."""

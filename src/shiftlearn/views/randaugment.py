@@ -118,7 +118,7 @@ def apply(
 @compilable
 def apply_all(images: Tensor, chosen: Tensor, level: Tensor) -> Tensor:
     """`apply`, with shapes that a CUDA graph can hold: each image gets every operation's result,
-    and keeps one. On a GPU that costs less than launching the groups' kernels."""
+    and keeps one. That trades arithmetic for the groups' hundreds of launches."""
     result = move(images, chosen - len(COLOUR), level)
     for number, operation in enumerate(COLOUR.values()):
         result = operation(images, level).where(_per_image(chosen == number), result)
