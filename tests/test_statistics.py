@@ -36,6 +36,26 @@ def test_equal_methods_are_called_different_at_most_5_percent_of_the_time(splits
     assert np.mean([simulate(random, splits, images, quirks) < 0.05 for _ in range(400)]) <= 0.05
 
 
+@pytest.mark.parametrize("splits", [2, 3, 5])
+def test_a_few_splits_that_agree_by_luck_are_not_taken_for_a_gain(splits):
+    """The level holds far out, where Holm's method reads it."""
+    random, false = np.random.default_rng(0), 0
+    for _ in range(500):
+        units = random.normal(0, (0.2 / splits / 30) ** 0.5, 30)
+        values = random.normal(units.sum(), 1, splits)
+        false += estimate([Score(v, dict(enumerate(units))) for v in values]).p_value < 0.01
+    assert false <= 5
+
+
+def test_the_p_value_is_the_level_at_which_the_interval_touches_zero():
+    def shifted(by):
+        return estimate([Score(v + by, {0: 0.1, 1: -0.2, 2: 0.1}) for v in (-1, 0, 0.5, 0.5)])
+
+    assert shifted(shifted(0).margin).p_value == pytest.approx(0.05)
+    assert shifted(0).p_value == pytest.approx(1)
+    assert shifted(1e9).p_value == pytest.approx(1e-12)
+
+
 def test_holm():
     assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 

@@ -5,9 +5,11 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
 LEVEL = 0.05
+LEAST_EXPONENT = -12.0
+"""That of the smallest p-value."""
 
 
 class Score(NamedTuple):
@@ -55,10 +57,11 @@ class Estimate(NamedTuple):
 
 
 def estimate(scores: Sequence[Score]) -> Estimate:
-    """Student's t, on the variance between splits plus the test set's jackknife variance.
+    """Student's t, on the variance between splits and the test set's jackknife variance.
 
-    The splits share test images, so more splits shrink only the first part. The degrees of freedom
-    are Satterthwaite's. Noise that is particular to one run and image is in both parts, which errs
+    The splits share test images, so more splits shrink only the first part. Each part has its own
+    quantile (Banerjee 1961), since Satterthwaite's pooled one finds false gains when a few splits
+    agree by luck. Noise that is particular to one run and image is in both parts, which errs
     towards "cannot tell".
     """
     values, shared = np.array([s.value for s in scores]), defaultdict[Hashable, float](float)
@@ -71,15 +74,15 @@ def estimate(scores: Sequence[Score]) -> Estimate:
     parts = np.array([values.var(ddof=1) / count, np.square(list(shared.values())).sum()])
     if parts.sum() < 1e-24:  # Nothing varied, which shows no more than a sign test does.
         return Estimate(mean, 0.0, 0.5 ** (count - 1) if mean else 1.0, np.nan, count)
-    freedom = parts.sum() ** 2 / (parts**2 / [count - 1, len(shared) - 1]).sum()
-    error, deviation = np.sqrt(parts.sum()), values.std(ddof=1)
-    return Estimate(
-        mean,
-        float(stats.t.ppf(1 - LEVEL / 2, freedom) * error),
-        float(2 * stats.t.sf(abs(mean) / error, freedom)),
-        float(mean / deviation) if deviation > 1e-12 else np.nan,
-        count,
-    )
+
+    def margin(level: float) -> float:
+        return np.sqrt(parts @ stats.t.isf(level / 2, [count - 1, len(shared) - 1]) ** 2)
+
+    reach = min(abs(mean), margin(10**LEAST_EXPONENT))
+    exponent = optimize.brentq(lambda x: margin(10**x) - reach, LEAST_EXPONENT, 0)
+    deviation = values.std(ddof=1)
+    effect = float(mean / deviation) if deviation > 1e-12 else np.nan
+    return Estimate(mean, float(margin(LEVEL)), 10**exponent, effect, count)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

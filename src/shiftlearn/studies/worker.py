@@ -64,11 +64,12 @@ def _quiet() -> Iterator[None]:
 
 @contextmanager
 def quiet_logs() -> Iterator[None]:
-    logging.disable(logging.INFO)
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.INFO))
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)
 
 
 def _fit(job: Job, tuned: Settings, root: Path, wandb: Settings | None) -> Result:
