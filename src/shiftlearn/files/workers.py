@@ -35,11 +35,12 @@ def ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield waiting.popleft().result()
 
 
-def _in_processes(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def _in_processes(work: Callable[[T], R], items: Iterable[T], overlap: bool) -> Iterator[R]:
     """In turns, since joblib runs ahead without limit."""
     workers, items = min(MOST_WORKERS, cpu_count()), iter(items)
+    form = "generator" if overlap else "list"
     while turn := list(islice(items, 8 * workers)):
-        yield from Parallel(workers, return_as="generator", batch_size=1)(map(delayed(work), turn))
+        yield from Parallel(workers, return_as=form, batch_size=1)(map(delayed(work), turn))
 
 
 class Block(NamedTuple):
@@ -61,9 +62,20 @@ def _block(decode: Decode, shape: tuple[int, ...], files: Sequence[str]) -> Bloc
 
 
 def decoded(
-    files: Sequence[str], decode: Decode, shape: tuple[int, ...], size: int, light: bool = False
+    files: Sequence[str],
+    decode: Decode,
+    shape: tuple[int, ...],
+    size: int,
+    light: bool = False,
+    overlap: bool = True,
 ) -> Iterator[Block]:
-    """Blocks of `size` files. `light`: `decode` needs no torch, so processes start quickly."""
-    run = _in_processes if light and len(files) >= PROCESSES_FROM else ahead
+    """Blocks of `size` files.
+
+    `light`: `decode` needs no torch, so processes start quickly. `overlap`: they work on while the
+    caller does, which stalls a caller whose own threads need every core.
+    """
+    work = partial(_block, decode, shape)
     chunks = (files[at : at + size] for at in range(0, len(files), size))
-    return run(partial(_block, decode, shape), chunks)
+    if light and len(files) >= PROCESSES_FROM:
+        return _in_processes(work, chunks, overlap)
+    return ahead(work, chunks)

@@ -66,7 +66,10 @@ def classify(
     data = method.description
     size = min(data.batch_size(), max(1, len(files) // 8))
     decode = partial(decoding.read, shape=data.shape)
-    for names, rows, failures in decoded(files, decode, data.shape, size, light=True):
+    blocks = decoded(
+        files, decode, data.shape, size, light=True, overlap=method.device.type != "cpu"
+    )
+    for names, rows, failures in blocks:
         logits, scores = judge.score(_images(method, rows))
         columns = (column.tolist() for column in (*logits.softmax(1).max(1), scores))
         for at, (file, confidence, label, score) in enumerate(zip(names, *columns, strict=True)):
