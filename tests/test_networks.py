@@ -5,6 +5,7 @@ from torch import nn
 
 from shiftlearn import CCT, D3SL, Description, Supervised
 from shiftlearn.errors import InputError
+from shiftlearn.networks.classifiers import WhitePatches
 from shiftlearn.networks.heads import HEADS, attention, pyramids, skips
 
 CIFAR = Description("classification", list("abcdefghij"), 32, 32, 3, True, {}, {})
@@ -22,6 +23,7 @@ def build(network, **settings):
         ("wrn-28-2", 1.47, 128),
         ("cnn-13", 3.12, 128),
         ("small-cnn", 0.16, 128),
+        ("fast-cnn", 1.97, 256),
         ("resnet18", 11.18, 512),
     ],
 )
@@ -31,6 +33,17 @@ def test_sizes(name, millions, features):
     logits, found = network.with_features(torch.rand(2, 3, 32, 32))
     assert found.shape == (2, features)
     torch.testing.assert_close(network.head(found), logits)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_fast_cnns_first_layer_whitens_the_patches_of_smooth_images(channels):
+    torch.manual_seed(0)
+    noise = torch.randn(500, channels, 20, 20) + 2 * torch.randn(500, 1, 20, 20)
+    images = nn.functional.avg_pool2d(noise, 3, 1)
+    positive, negative = WhitePatches(channels)(images).chunk(2, 1)
+    torch.testing.assert_close(positive, -negative)
+    covariance = positive.transpose(0, 1).flatten(1).cov()
+    torch.testing.assert_close(covariance, torch.eye(4 * channels), atol=0.05, rtol=0)
 
 
 def test_a_transformer_takes_the_datas_size_even_through_d3sl():

@@ -38,8 +38,9 @@ class Method(Viewing):
     """A way to train a network. Subclass it and write `losses(batch)`, which returns named terms.
 
     Args:
-        network: `small-cnn`, `cnn-13`, `wrn-28-2` or a timm name; `small-unet` or `HEAD/ENCODER`,
-            such as `unet/resnet18`; a class path or a module. By default, the task's small one.
+        network: `small-cnn`, `fast-cnn`, `cnn-13`, `wrn-28-2` or a timm name; `small-unet` or
+            `HEAD/ENCODER`, such as `unet/resnet18`; a class path or a module. By default, the
+            task's small one.
         network_args: Further arguments for the network's constructor.
         pretrained: Whether to start from timm's weights. By default, if the name has their tag,
             as `resnet18.a1_in1k` does.

@@ -15,7 +15,7 @@ from torch.nn.modules.module import register_module_forward_hook
 
 from shiftlearn.data import Description
 from shiftlearn.errors import InputError, downloading, require, unknown
-from shiftlearn.networks.classifiers import CNN13, SmallCNN, WideResNet
+from shiftlearn.networks.classifiers import CNN13, FastCNN, SmallCNN, WideResNet
 from shiftlearn.networks.encoders import HEADS, head_named, on_encoder
 from shiftlearn.networks.heap import keep_freed_memory
 from shiftlearn.networks.network import Network, Segmenter, initialised_again
@@ -24,7 +24,12 @@ from shiftlearn.networks.segmenters import SmallUNet
 
 Factory = Callable[..., nn.Module]
 
-OURS: dict[str, Factory] = {"small-cnn": SmallCNN, "cnn-13": CNN13, "small-unet": SmallUNet}
+OURS: dict[str, Factory] = {
+    "small-cnn": SmallCNN,
+    "fast-cnn": FastCNN,
+    "cnn-13": CNN13,
+    "small-unet": SmallUNet,
+}
 DEFAULTS = {"classification": "small-cnn", "segmentation": "small-unet"}
 SMALLEST_PRETRAINED_SIDE = 112
 

@@ -1,6 +1,9 @@
 """The small networks of the semi-supervised literature."""
 
+from itertools import pairwise
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
@@ -134,3 +137,54 @@ class WideResNet(nn.Sequential):
         layers += [nn.BatchNorm2d(inputs), _activation()]
         super().__init__(*layers, *_pooled_head(inputs, num_classes))
         _initialise(self, "fan_out")
+
+
+class WhitePatches(nn.Module):
+    """Every 2 x 2 patch in a cosine basis, with each coefficient standardised and in both signs.
+
+    That basis all but decorrelates the patches of photos, so no eigenvectors need fitting.
+    """
+
+    basis: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        colours, sides = _cosines(channels), _cosines(2)
+        basis = colours.kron(sides).kron(sides).view(-1, channels, 2, 2)
+        self.register_buffer("basis", torch.cat([basis, -basis]), persistent=False)
+        self.standardise = nn.BatchNorm2d(len(self.basis), eps=5e-4, affine=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.standardise(F.conv2d(x, self.basis))
+
+
+def _cosines(length: int) -> Tensor:
+    at = torch.arange(length)
+    return F.normalize((at.outer(at + 0.5) * torch.pi / length).cos())
+
+
+class _Peaks(nn.Module):
+    """Each channel's maximum, scaled down so that the head bears the convolutions' high rate."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.amax((2, 3)) / 8
+
+
+class FastCNN(nn.Sequential):
+    """Whitened patches, and three stages that pool early and begin near the identity.
+
+    After Jordan, "94% on CIFAR-10 in 3.29 Seconds on a Single GPU", 2024, which fits the whitening
+    to the data, uses GELU and freezes batch norm's scales. Images need 9 pixels a side.
+    """
+
+    def __init__(self, num_classes: int, in_chans: int, width: int = 64) -> None:
+        def conv(inputs: int, out: int) -> nn.Module:
+            layer = nn.Conv2d(inputs, out, 3, padding=1, bias=False)
+            nn.init.dirac_(layer.weight[:inputs])
+            return layer
+
+        layers: list[nn.Module] = [WhitePatches(in_chans), _activation()]
+        for inputs, out in pairwise([8 * in_chans, width, 4 * width, 4 * width]):
+            layers += [conv(inputs, out), nn.MaxPool2d(2), nn.BatchNorm2d(out), _activation()]
+            layers += [conv(out, out), nn.BatchNorm2d(out), _activation()]
+        super().__init__(*layers, _Peaks(), nn.Linear(4 * width, num_classes))
