@@ -48,11 +48,11 @@ def main(steps, *sides):
     from stopwatch import Stopwatch
 
     from shiftlearn.networks.adversarial import OutputDiscriminator
-    from shiftlearn.networks.segmenters import on_encoder
+    from shiftlearn.networks.encoders import on_encoder
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.backends.cudnn.benchmark = True
-    network = with_plain_heads(on_encoder("deeplabv2", "resnet101", 11, 3, False)).to(device)
+    network = with_plain_heads(on_encoder("deeplab-v2", "resnet101", 11, 3, False)).to(device)
     discriminators = torch.nn.ModuleList(OutputDiscriminator(11) for _ in range(2)).to(device)
     optimizers = (
         torch.optim.SGD(network.parameters(), 2.5e-4, 0.9, weight_decay=5e-4),

@@ -1,5 +1,6 @@
 """The docs' commands and examples, run for two steps on made-up files of the names they use."""
 
+import ast
 import re
 import shlex
 import shutil
@@ -133,3 +134,11 @@ def test_links_and_named_files_exist(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
     for path in re.findall(r"\b(?:benchmarks|configs|tests)/[\w/]+\.\w+", text):
         assert (ROOT / path).is_file(), path
+
+
+def test_what_the_benchmarks_import_exists():
+    """They need real data, so no test runs them."""
+    for script in ROOT.glob("benchmarks/*.py"):
+        for node in ast.walk(ast.parse(script.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("shiftlearn"):
+                exec(ast.unparse(node), {})
