@@ -1,4 +1,4 @@
-# Does a pool of digits help as more of it becomes foreign? About 25 minutes on two cores.
+# Does a pool of digits help as more of it becomes foreign? About 20 minutes on two cores.
 methods: [PiModel, TemporalEnsembling, FixMatch, UASD, D3SL]
 data: ../data/mnist_mismatch.yaml
 seeds: 6
