@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -43,6 +44,12 @@ def test_a_stopped_run_continues_bit_for_bit(name, code, saved_step):
     assert metrics(resumed) == metrics(unbroken)
     assert before == {file: file.read_bytes() for file in stopped.iterdir()}
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_resumed_runs_bar_counts_the_whole_run(capsys):
+    fit(Supervised(), steps=5, callbacks=[SaveAt(3, "saved.ckpt")])
+    fit(Supervised(), steps=5, ckpt_path="saved.ckpt", enable_progress_bar=True)
+    assert re.search(r"Supervised: 100%.* 5/5 ", capsys.readouterr().out)
 
 
 def test_a_failure_during_a_save_leaves_the_previous_checkpoint(monkeypatch):

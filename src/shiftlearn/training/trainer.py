@@ -119,11 +119,15 @@ def fastest_precision(accelerator: object) -> str:
 class StepBar(TQDMProgressBar):
     """One bar for the whole run, with no epoch number and no bar for validations within it."""
 
-    def on_train_epoch_start(self, trainer: lightning.Trainer, *_: Any) -> None:
-        super().on_train_epoch_start(trainer, *_)
+    def on_train_start(self, trainer: lightning.Trainer, method: Any, *_: Any) -> None:
+        super().on_train_start(trainer, method)
         bar = self.train_progress_bar
+        bar.total = method.total_steps
         bar.initial = bar.n = bar.last_print_n = trainer.global_step
-        bar.set_description(type(trainer.lightning_module).__name__)
+        bar.set_description(type(method).__name__)
+
+    def on_train_epoch_start(self, *_: Any) -> None:
+        """Lightning's own would start the bar again."""
 
     def on_train_batch_end(self, trainer: lightning.Trainer, *args: Any) -> None:
         """Lightning's own draws the bar twice a step, which a small network feels."""
