@@ -1,4 +1,4 @@
-"""All the speed benchmarks for the CPU in turn, which takes about an hour on two cores.
+"""All the speed benchmarks for the CPU in turn, which takes about half an hour on two cores.
 
 pip install psutil && pip install --no-deps semilearn==0.3.2
 python benchmarks/speed.py DATA_FOLDER [PART ...]
