@@ -78,7 +78,7 @@ def estimate(scores: Sequence[Score]) -> Estimate:
     def margin(level: float) -> float:
         return np.sqrt(parts @ stats.t.isf(level / 2, [count - 1, len(shared) - 1]) ** 2)
 
-    reach = min(abs(mean), margin(10**LEAST_EXPONENT))
+    reach = np.clip(abs(mean), margin(1), margin(10**LEAST_EXPONENT))
     exponent = optimize.brentq(lambda x: margin(10**x) - reach, LEAST_EXPONENT, 0)
     deviation = values.std(ddof=1)
     effect = float(mean / deviation) if deviation > 1e-12 else np.nan
