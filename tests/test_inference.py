@@ -15,6 +15,7 @@ from torch import nn
 
 import shiftlearn
 from shiftlearn import ClassificationData, Description, SegmentationData, Supervised
+from shiftlearn.files import workers
 from shiftlearn.inference.predict import _spans
 
 
@@ -105,6 +106,16 @@ def test_windows_decide_each_pixel_once(length, window):
     assert all(
         whole.start <= part.start and part.stop <= whole.stop <= length for whole, part in spans
     )
+
+
+def test_processes_predict_as_threads_do(monkeypatch):
+    write_folder("train", count=20)
+    method = fit(Supervised(), ClassificationData("train"))
+    threads = method.predict("train")
+    monkeypatch.setattr(workers, "PROCESSES_FROM", 2)
+    monkeypatch.delattr(workers, "ahead")
+    assert len(threads) == 40
+    assert method.predict("train") == threads
 
 
 def test_names_stay_text_and_nothing_is_overwritten(capsys):
